@@ -1,0 +1,1 @@
+"""Holdback: a batch ETL engine for files with bad rows in them."""

@@ -1,0 +1,106 @@
+"""The base of every config model, and how YAML becomes one.
+
+msgspec converts the scalars. The containers are walked here, so that each message has its place in the file.
+"""
+
+from functools import cache
+from typing import Annotated, Any, Literal, cast
+
+import msgspec
+from msgspec import inspect as kinds
+
+from holdback.errors import Refused, did_you_mean
+
+Positive = Annotated[int, msgspec.Meta(ge=1)]
+
+
+class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Fields of type `str` hold Text, so they can be passed as an error's `at`."""
+
+
+class SortField(Model, frozen=True):
+    field: str
+    order: Literal["asc", "desc"] = "asc"
+    null_order: Literal["last", "first", "drop"] = "last"
+
+
+SortOrder = list[str | SortField]
+
+
+def sort_fields(order: SortOrder) -> list[SortField]:
+    return [SortField(item) if isinstance(item, str) else item for item in order]
+
+
+def convert[M](value: Any, model: type[M], *, at: object = None) -> M:
+    """`at` is the key that holds the value. It is blamed where the value has no place of its own."""
+    return cast(M, _convert(value, _type_info(cast(Any, model)), at))
+
+
+_type_info = cache(kinds.type_info)
+_SHAPES: dict[type, tuple[type, str]] = {
+    kinds.StructType: (dict, "a mapping"),
+    kinds.DictType: (dict, "a mapping"),
+    kinds.ListType: (list, "a list"),
+    kinds.NoneType: (type(None), "nothing"),
+    kinds.AnyType: (object, "anything"),
+    kinds.StrType: (str, "text"),
+    kinds.LiteralType: (str, "a word"),
+    kinds.IntType: (str, "a whole number"),
+    kinds.FloatType: (str, "a number"),
+    kinds.BoolType: (str, "true or false"),
+}
+_SCALARS: dict[type, type] = {kinds.IntType: int, kinds.FloatType: float, kinds.BoolType: bool}
+
+
+def _convert(value: Any, kind: kinds.Type, key: object) -> Any:
+    at = value if getattr(value, "place", None) else key
+    options = kind.types if isinstance(kind, kinds.UnionType) else (kind,)
+    for option in options:
+        if isinstance(value, _SHAPES[type(option)][0]) and (found := _read(value, option, key, at)) is not _MISFIT:
+            return found
+    written = {dict: "a mapping", list: "a list", type(None): "empty"}
+    shown = next((word for shape, word in written.items() if isinstance(value, shape)), f"`{str(value)[:80]}`")
+    choices = [str(choice) for option in options for choice in getattr(option, "values", ())]
+    wanted = " or ".join(_describe(option) for option in options if not isinstance(option, kinds.NoneType))
+    remedy = did_you_mean(str(value), choices) if choices else f"it takes {wanted}"
+    raise Refused(f"{f'`{key}`' if isinstance(key, str) else 'this'} cannot be {shown}", at=at, remedy=remedy)
+
+
+_MISFIT = object()
+
+
+def _read(value: Any, kind: kinds.Type, key: object, at: object) -> Any:
+    match kind:
+        case kinds.StructType():
+            return _struct(value, kind, at)
+        case kinds.DictType():
+            return {name: _convert(item, kind.value_type, name) for name, item in value.items()}
+        case kinds.ListType():
+            return [_convert(item, kind.item_type, key) for item in value]
+        case kinds.LiteralType():
+            return value if value in kind.values else _MISFIT
+        case kinds.IntType() | kinds.FloatType() | kinds.BoolType():
+            try:
+                scalar: Any = msgspec.convert(str(value), _SCALARS[type(kind)], strict=False)
+            except msgspec.ValidationError:
+                return _MISFIT
+            least, most = getattr(kind, "ge", None), getattr(kind, "le", None)
+            return _MISFIT if (least is not None and scalar < least) or (most is not None and scalar > most) else scalar
+    return value
+
+
+def _struct(value: dict[str, Any], kind: kinds.StructType, at: object) -> Any:
+    fields = {field.encode_name: field for field in kind.fields}
+    for name in value:
+        if name not in fields:
+            raise Refused(f"unknown key `{name}`", at=name, remedy=did_you_mean(name, fields))
+    for name, field in fields.items():
+        if field.required and name not in value:
+            raise Refused(f"the key `{name}` is missing", at=at, remedy=f"add `{name}:` here")
+    return kind.cls(**{fields[name].name: _convert(item, fields[name].type, name) for name, item in value.items()})
+
+
+def _describe(kind: kinds.Type) -> str:
+    least, most = getattr(kind, "ge", None), getattr(kind, "le", None)
+    bounds = ("" if least is None else f" from {least}") + (" up" if most is None else f" to {most}")
+    return _SHAPES[type(kind)][1] + ("" if least is None and most is None else bounds)

@@ -1,0 +1,1 @@
+"""Values: their types, how columns hold them, and their text."""
