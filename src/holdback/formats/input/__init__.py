@@ -1,0 +1,1 @@
+"""What all readers share: finding files, cutting them into blocks, and typing their cells."""

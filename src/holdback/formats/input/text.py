@@ -1,0 +1,278 @@
+"""A text file as UTF-8 bytes, cut into pieces that hold whole records.
+
+with TextFile(file).open() as text:
+    for piece in text.pieces(text.start, block_bytes, Lines()):
+        yield TextBlock(piece, parser)
+"""
+
+import codecs
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain
+from typing import BinaryIO, Protocol
+
+import polars as pl
+from msgspec import Struct
+
+from holdback.errors import Fatal, Refused
+from holdback.formats.input.files import InputFile
+from holdback.formats.input.reader import MAX_RECORD_BYTES, Records
+from holdback.values.hidden import LINE
+
+_CHUNK_BYTES = 2**20
+_FIRST_LOOK = 4096
+_LINE_END = re.compile(rb"\r\n?|\n")
+
+
+def check_encoding(name: str) -> str:
+    """Python's own name for it."""
+    try:
+        "".encode(name)  # refuses the codecs that are not about text, such as zlib
+        found = codecs.lookup(name).name
+        codecs.getincrementaldecoder(found)(_marking()).decode(b"", True)
+    except LookupError, ValueError:
+        remedy = "name a Python codec, such as utf-8, cp1252, latin-1 or utf-16"
+        raise Refused(f"`{name}` is not a text `encoding`", at=name, remedy=remedy) from None
+    return "utf-8" if found == "utf-8-sig" else found
+
+
+def _marking() -> str:
+    """The name of an error handler that leaves invalid UTF-8 for undecodable bytes, to be found as in any file."""
+    codecs.register_error("holdback.mark", lambda error: ("\udcff", getattr(error, "end", 0)))
+    return "holdback.mark"
+
+
+def count_lines(data: bytes) -> int:
+    """The number of line ends: LF, CRLF or CR."""
+    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+
+
+class TextFile(Struct, frozen=True):
+    file: InputFile
+    encoding: str = "utf-8"  # from `check_encoding`
+    skip_footer: int = 0
+
+    @contextmanager
+    def open(self) -> Iterator[Text]:
+        with self.file.open() as stream:
+            direct = self.file.is_plain and self.encoding == "utf-8" and not self.skip_footer
+            yield _DiskText(self, stream) if direct else _StreamedText(self, self._chunks(stream))
+
+    def _chunks(self, stream: BinaryIO) -> Iterator[bytes]:
+        chunks: Iterator[bytes] = iter(partial(stream.read, _CHUNK_BYTES), b"")
+        if self.encoding != "utf-8":
+            chunks = self._transcoded(chunks)
+        return self._without_footer(chunks) if self.skip_footer else chunks
+
+    def _transcoded(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        first = next(chunks, b"")
+        if first.startswith(codecs.BOM_UTF8):
+            fault = f"{self.file.path} starts with the byte order mark of UTF-8, so it is not {self.encoding}"
+            raise Fatal(fault, remedy="remove the `encoding` option")
+        for text in codecs.iterdecode(chain([first], chunks), self.encoding, _marking()):
+            yield text.encode(errors="surrogatepass")
+
+    def _without_footer(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        held = b""
+        for chunk in chunks:
+            held += chunk
+            body = held.rstrip(b"\r\n")
+            lines = body.splitlines(keepends=True)
+            footer_start = len(body) - sum(map(len, lines[-self.skip_footer :]))
+            yield held[:footer_start]
+            held = held[footer_start:]
+            if len(held) > MAX_RECORD_BYTES:
+                fault = f"{self.file.path} has {self.skip_footer} lines that are over {_limit()} together"
+                raise Fatal(fault, remedy="lower `skip_footer`, or check the file's line ends")
+
+    def line_at(self, offset: int) -> int:
+        """The physical line of a byte. It is counted afresh, since only messages need it."""
+        line, previous = 1, b""
+        with self.file.open() as stream:
+            for chunk in self._chunks(stream):
+                line += count_lines(chunk[:offset]) - (previous.endswith(b"\r") and chunk.startswith(b"\n"))
+                previous, offset = chunk or previous, offset - len(chunk)
+                if offset <= 0:
+                    break
+        return line
+
+    def fatal(self, offset: int, fault: str, remedy: str) -> Fatal:
+        return Fatal(f"{self.file.path}, line {self.line_at(offset)}: {fault}", remedy=remedy)
+
+    def undecodable(self, offset: int, encoding: str | None = None) -> Fatal:
+        remedy = "set `encoding` in the Source's `options` to the file's own (such as cp1252), or save it as UTF-8"
+        return self.fatal(offset, f"there are bytes that are not {encoding or self.encoding} text", remedy)
+
+    def too_long(self, offset: int) -> Fatal:
+        return self.fatal(offset, f"a record is longer than the limit of {_limit()}", "check the file's line ends")
+
+
+def _limit() -> str:
+    return f"{MAX_RECORD_BYTES >> 20} MiB"
+
+
+class Piece(Struct, frozen=True):
+    """Bytes of a text file. Where they lie ready on the disk, only their place is kept."""
+
+    text: TextFile
+    start: int
+    end: int
+    data: bytes | None = None
+
+    def read(self) -> bytes:
+        if self.data is not None:
+            return self.data
+        with self.text.file.open() as stream:
+            data = os.pread(stream.fileno(), self.end - self.start, self.start)
+        if len(data) != self.end - self.start:
+            raise Fatal(f"{self.text.file.path} changed while it was read", remedy="run again once it is complete")
+        return data
+
+    def whole_text(self, data: bytes) -> pl.Series:
+        """The piece's bytes as a single string."""
+        try:
+            return pl.Series([data], dtype=pl.Binary).cast(pl.String)
+        except pl.exceptions.PolarsError:
+            self.decode(data)
+            raise
+
+    def decode(self, data: bytes) -> str:
+        try:
+            return data.decode()
+        except UnicodeDecodeError as error:
+            raise self.text.undecodable(self.start + error.start) from None
+
+
+class Parser(Protocol):
+    def parse(self, piece: Piece) -> Records: ...
+
+
+class TextBlock(Struct, frozen=True):
+    piece: Piece
+    parser: Parser  # it takes any piece, so it can also read a line that has been corrected
+    lines_before: int = 0  # those above the file's first block, such as the header
+
+    def read(self) -> Records:
+        cells, lines = self.parser.parse(self.piece)
+        if self.lines_before:
+            cells = cells.with_columns(pl.col(LINE) + self.lines_before)
+        return Records(cells, lines + self.lines_before)
+
+
+class Lines:
+    """Where records end, in a format whose records are its lines."""
+
+    def last_end(self, data: bytes, from_record_start: bool) -> int:
+        """The offset after the last whole record; 0 if there is none, or if more of what precedes is needed to tell."""
+        return max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+
+    def first_end(self, data: bytes) -> int:
+        """The offset after the record that `data` starts with, or 0."""
+        found = _LINE_END.search(data)
+        return found.end() if found else 0
+
+    def unfinished(self, piece: Piece, at_end_of_file: bool) -> Fatal:
+        """The error for a record whose end was not found."""
+        return piece.text.too_long(piece.start)
+
+
+class Text(ABC):
+    """An open text file. What lies before the latest piece may be forgotten."""
+
+    def __init__(self, source: TextFile) -> None:
+        self.source = source
+
+    @abstractmethod
+    def reach(self, offset: int) -> int:
+        """`offset`, or the text's length if that is less."""
+
+    @abstractmethod
+    def read(self, start: int, end: int) -> bytes: ...
+
+    @abstractmethod
+    def piece(self, start: int, end: int) -> Piece: ...
+
+    @property
+    def start(self) -> int:
+        """The offset after the byte order mark, if there is one."""
+        return 3 if self.read(0, 3) == codecs.BOM_UTF8 else 0
+
+    def pieces(self, start: int, size: int, ends: Lines) -> Iterator[Piece]:
+        """As many whole records at a time as fit `size`, and at least one."""
+        size = min(size, MAX_RECORD_BYTES)
+        while self.reach(start + 1) > start:
+            end = self._last_end(start, self.reach(start + size), ends) or self.record_end(start, ends)
+            yield self.piece(start, end)
+            start = end
+
+    def record_end(self, start: int, ends: Lines) -> int:
+        look = _FIRST_LOOK
+        while True:
+            data, last = self._look(start, self.reach(start + look))
+            if end := ends.first_end(data):
+                return self._after_line_end(start + end)
+            if last or look >= MAX_RECORD_BYTES:
+                raise ends.unfinished(Piece(self.source, start, start + len(data), data), last)
+            look = min(look * 16, MAX_RECORD_BYTES)
+
+    def _last_end(self, start: int, stop: int, ends: Lines) -> int:
+        """Looks back from `stop`, no further than it must."""
+        look = _FIRST_LOOK
+        while True:
+            back = max(start, stop - look)
+            if end := ends.last_end(self._look(back, stop)[0], back == start):
+                return self._after_line_end(back + end)
+            if back == start:
+                return 0
+            look *= 16
+
+    def _look(self, start: int, stop: int) -> tuple[bytes, bool]:
+        """Those bytes, and whether they are the last: then they are given the line end that a file may leave out."""
+        last = self.reach(stop + 1) == stop
+        return self.read(start, stop) + (b"\n" if last else b""), last
+
+    def _after_line_end(self, offset: int) -> int:
+        return self.reach(offset + (self.read(offset - 1, offset + 1) == b"\r\n"))
+
+
+class _DiskText(Text):
+    def __init__(self, source: TextFile, stream: BinaryIO) -> None:
+        super().__init__(source)
+        self.descriptor = stream.fileno()
+        self.length = os.fstat(self.descriptor).st_size
+
+    def reach(self, offset: int) -> int:
+        return min(offset, self.length)
+
+    def read(self, start: int, end: int) -> bytes:
+        return os.pread(self.descriptor, end - start, start)
+
+    def piece(self, start: int, end: int) -> Piece:
+        return Piece(self.source, start, end)
+
+
+class _StreamedText(Text):
+    def __init__(self, source: TextFile, chunks: Iterator[bytes]) -> None:
+        super().__init__(source)
+        self.chunks = chunks
+        self.held = bytearray()
+        self.forgotten = 0
+
+    def reach(self, offset: int) -> int:
+        while self.forgotten + len(self.held) < offset and (chunk := next(self.chunks, None)) is not None:
+            self.held += chunk
+        return min(offset, self.forgotten + len(self.held))
+
+    def read(self, start: int, end: int) -> bytes:
+        self.reach(end)
+        return memoryview(self.held)[start - self.forgotten : end - self.forgotten].tobytes()
+
+    def piece(self, start: int, end: int) -> Piece:
+        data = self.read(start, end)
+        del self.held[: start - self.forgotten]
+        self.forgotten = start
+        return Piece(self.source, start, end, data)
