@@ -1,1 +1,35 @@
 """Values: their types, how columns hold them, and their text."""
+
+from holdback.values import decimals
+from holdback.values.binding import bind
+from holdback.values.boxes import box, holds, kind_of, unbox
+from holdback.values.conversion import convert, text, unify
+from holdback.values.hidden import CATEGORY, DETAIL, EXTRAS, FIELD, FILE, LINE, PREFIX, VALUE, Sifted, hidden
+from holdback.values.keys import comparable, group_key, unkeyable
+from holdback.values.objects import box_value, from_python, literal, to_python, type_of, unbox_value
+from holdback.values.types import (
+    ANY,
+    ARRAY,
+    BOOL,
+    DATE,
+    DATETIME,
+    DECIMAL,
+    FLOAT,
+    INT,
+    MAP,
+    MAX_SCALE,
+    MAX_WHOLE_DIGITS,
+    NULL,
+    STRING,
+    Columns,
+    Kind,
+    Type,
+)
+
+__all__ = [
+    "ANY", "ARRAY", "BOOL", "CATEGORY", "DATE", "DATETIME", "DECIMAL", "DETAIL", "EXTRAS", "FIELD", "FILE", "FLOAT",
+    "INT", "LINE", "MAP", "MAX_SCALE", "MAX_WHOLE_DIGITS", "NULL", "PREFIX", "STRING", "VALUE",
+    "Columns", "Kind", "Sifted", "Type",
+    "bind", "box", "box_value", "comparable", "convert", "decimals", "from_python", "group_key", "hidden", "holds",
+    "kind_of", "literal", "text", "to_python", "type_of", "unbox", "unbox_value", "unify", "unkeyable",
+]  # fmt: skip
