@@ -1,6 +1,7 @@
 """Values: their types, how columns hold them, and their text."""
 
 from holdback.values import decimals
+from holdback.values.aggregators import Aggregator, aggregator
 from holdback.values.binding import bind
 from holdback.values.boxes import box, holds, kind_of, unbox
 from holdback.values.conversion import convert, text, unify
@@ -29,7 +30,7 @@ from holdback.values.types import (
 __all__ = [
     "ANY", "ARRAY", "BOOL", "CATEGORY", "DATE", "DATETIME", "DECIMAL", "DETAIL", "EXTRAS", "FIELD", "FILE", "FLOAT",
     "INT", "LINE", "MAP", "MAX_SCALE", "MAX_WHOLE_DIGITS", "NULL", "PREFIX", "STRING", "VALUE",
-    "Columns", "Kind", "Sifted", "Type",
-    "bind", "box", "box_value", "comparable", "convert", "decimals", "from_python", "group_key", "hidden", "holds",
-    "kind_of", "literal", "text", "to_python", "type_of", "unbox", "unbox_value", "unify", "unkeyable",
+    "Aggregator", "Columns", "Kind", "Sifted", "Type",
+    "aggregator", "bind", "box", "box_value", "comparable", "convert", "decimals", "from_python", "group_key", "hidden",
+    "holds", "kind_of", "literal", "text", "to_python", "type_of", "unbox", "unbox_value", "unify", "unkeyable",
 ]  # fmt: skip
