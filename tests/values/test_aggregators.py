@@ -15,10 +15,11 @@ from tests.values.strategies import column_of, decimal_type, same, seeded
 
 OVERFLOW = "overflow"
 MONEY = decimal_type(2)
+ROW = pl.col("row")
 inf = math.inf
 
 
-def aggregate(function, *arguments, engine="in-memory", arrival=pl.col("row")):
+def aggregate(function, *arguments, engine="in-memory", arrival=ROW):
     """Shuffles the rows, merges them in batches of three, and merges those. Arguments are (values, type)."""
     aggregator = pickle.loads(pickle.dumps(v.aggregator(function, [type_ for _, type_ in arguments], "total")))
     rows = pl.DataFrame({f"a{i}": v.from_python(*argument) for i, argument in enumerate(arguments)})
@@ -81,12 +82,12 @@ CASES = [
     ("min", [(["b", None, "B", "é"], v.STRING)], "B"),
     ("min", [([True, None, False], v.BOOL)], False),
     ("min", [([None], v.NULL)], None),
-    ("min", [([None, D("3"), D("2.50"), D("2.5")], v.DECIMAL)], D("2.50")),
+    ("min", [([None, D(3), D("2.50"), D("2.5")], v.DECIMAL)], D("2.50")),
     ("min", [([10, 9.5, None, D("9.75")], v.ANY)], 9.5),
     ("max", [([math.nan, 1.0, None, 2.0], v.FLOAT)], 2.0),
     ("max", [([date(2031, 1, 2), date(2031, 1, 10)], v.DATE)], date(2031, 1, 10)),
     ("max", [([D("1.10"), D("-5.00")], MONEY)], D("1.10")),
-    ("max", [([D("1"), D("2.5"), D("2.50"), None], v.DECIMAL)], D("2.5")),
+    ("max", [([D(1), D("2.5"), D("2.50"), None], v.DECIMAL)], D("2.5")),
     ("max", [([9, math.nan, 10, 10.0], v.ANY)], 10),
     ("max", [(["a", "ab", ""], v.ANY)], "ab"),
     ("any", [([None, None, None, None, "b", "a"], v.STRING)], "b"),

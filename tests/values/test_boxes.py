@@ -100,7 +100,7 @@ def test_types_unify_in_either_order(a, b, common):
     ("value", "target", "expected"),
     [
         (1, v.FLOAT, 1.0),
-        (1, v.DECIMAL, Decimal("1")),
+        (1, v.DECIMAL, Decimal(1)),
         (Decimal("2.50"), v.DECIMAL, Decimal("2.50")),
         (0.1, v.DECIMAL, Decimal("0.1")),
         (None, v.DECIMAL, None),

@@ -19,7 +19,7 @@ def groups(values, type_):
 
 
 def test_equal_numbers_share_a_group_whatever_their_type():
-    values = [1, 1.0, Decimal("1.00"), "1", True, 0, -0.0, Decimal("2.5"), Decimal("2.50"), 10, Decimal("10"), None, ""]
+    values = [1, 1.0, Decimal("1.00"), "1", True, 0, -0.0, Decimal("2.5"), Decimal("2.50"), 10, Decimal(10), None, ""]
     assert groups(values, v.ANY) == [[0, 1, 2], [3], [4], [5, 6], [7, 8], [9, 10], [11], [12]]
     assert groups([0.0, -0.0], v.FLOAT) == groups([Decimal("2.5"), Decimal("2.50")], v.DECIMAL) == [[0, 1]]
 

@@ -1,6 +1,6 @@
 """The aggregate functions by name, for arguments of any type."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
@@ -36,8 +36,8 @@ def aggregator(function: str, argument_types: Sequence[Type], name: str) -> Aggr
 
 
 def _arithmetic(prefix: str, function: str, argument_types: Sequence[Type]) -> Aggregator:
-    build = {"sum": sum_of, "avg": Average, "weighted_avg": WeightedAverage}[function]
-    return build(prefix, *argument_types)
+    builders: dict[str, Callable[..., Aggregator]] = {"sum": sum_of, "avg": Average, "weighted_avg": WeightedAverage}
+    return builders[function](prefix, *argument_types)
 
 
 class _OfBoxedNumbers(Aggregator):

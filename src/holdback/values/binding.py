@@ -13,5 +13,6 @@ def bind(body: Callable[..., pl.Expr], *arguments: pl.Expr) -> pl.Expr:
     """
     if all(argument.meta.is_column() or argument.meta.is_literal() for argument in arguments):
         return body(*arguments)
-    named = {f"argument{index}": argument for index, argument in enumerate(arguments)}
-    return pl.struct(**named).struct.with_fields(result=body(*map(pl.field, named))).struct.field("result")
+    names = [f"argument{index}" for index in range(len(arguments))]
+    held = pl.struct(map(pl.Expr.alias, arguments, names))
+    return held.struct.with_fields(result=body(*map(pl.field, names))).struct.field("result")

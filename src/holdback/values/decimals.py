@@ -82,7 +82,7 @@ def divide(left: Operand, right: Operand) -> Result:
 
     def quotient(a: pl.Expr, b: pl.Expr) -> pl.Expr:
         value = bind(_quotient, units_of(a, left[1], MAX_SCALE), units_of(b, right[1], MAX_SCALE))
-        least_scale = scale_of(a, left[1]).cast(pl.Int64) - scale_of(b, right[1])
+        least_scale = (scale_of(a, left[1]).cast(pl.Int64) - scale_of(b, right[1])).clip(lower_bound=0)
         return bind(
             lambda value, least: with_scale(value, pl.max_horizontal(needed_scale(value.to_physical()), least)),
             value,
@@ -94,7 +94,7 @@ def divide(left: Operand, right: Operand) -> Result:
 
 
 def negate(operand: Operand) -> Result:
-    return _keeping_scale(operator.neg, operand)
+    return _keeping_scale(lambda value: 0 - value, operand)  # Polars has no unary minus for Int128
 
 
 def absolute(operand: Operand) -> Result:
@@ -106,7 +106,7 @@ def floor(operand: Operand) -> Result:
 
 
 def ceil(operand: Operand) -> Result:
-    return _whole(-(-units_of(*operand) // power_of_ten(held_scale(operand[1]))), operand)
+    return _whole((units_of(*operand) - 1) // power_of_ten(held_scale(operand[1])) + 1, operand)
 
 
 def rescale(operand: Operand, scale: int) -> Result:

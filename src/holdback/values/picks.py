@@ -39,7 +39,7 @@ class First(Aggregator):
 
     def start(self, frame: pl.DataFrame, arguments: Sequence[pl.Expr], arrival: pl.Expr) -> list[pl.Expr]:
         value = arguments[0]
-        rank = pl.struct(missing=value.is_null(), **self._preference(value), arrival=arrival)
+        rank = pl.struct(value.is_null().alias("missing"), *self._preference(value), arrival=arrival)
         return [value.alias(self.prefix + "value"), rank.alias(self.prefix + "rank")]
 
     def merge(self, columns: Sequence[str]) -> list[pl.Expr]:
@@ -48,14 +48,14 @@ class First(Aggregator):
     def finish(self, states: pl.DataFrame) -> Finished:
         return self._state(states, "value", self.type.dtype), None
 
-    def _preference(self, value: pl.Expr) -> dict[str, pl.Expr]:
+    def _preference(self, value: pl.Expr) -> list[pl.Expr]:
         if self._function == "any":
-            return {}
+            return []
         key = comparable(value, self.type)
         if self._function == "max":
             key = -key if self.type == DECIMAL else _reversed_order(key)
         unordered = unkeyable(value, self.type)
-        return {"key": key} if unordered is None else {"unordered": unordered, "key": key}
+        return [key.alias("key")] if unordered is None else [unordered.alias("unordered"), key.alias("key")]
 
 
 class Collect(Aggregator):
