@@ -1,0 +1,41 @@
+"""Streams of batches in bounded memory: map, park, sort, fold and join.
+
+Every primitive but `sort` and `fold` keeps the order of its rows.
+"""
+
+from holdback.runtime.engine import Engine, Progress
+from holdback.runtime.exchange import align, hash_buckets
+from holdback.runtime.fold import fold
+from holdback.runtime.join import join, lookup, without
+from holdback.runtime.limits import Limits
+from holdback.runtime.local import LocalEngine
+from holdback.runtime.notes import Notes
+from holdback.runtime.sort import SortKey, sort, sort_frame
+from holdback.runtime.stream import Rows, Stream, concat
+from holdback.runtime.table import Table, numbered, park, rebatch, sequential, stack
+
+__all__ = [
+    "Engine",
+    "Limits",
+    "LocalEngine",
+    "Notes",
+    "Progress",
+    "Rows",
+    "SortKey",
+    "Stream",
+    "Table",
+    "align",
+    "concat",
+    "fold",
+    "hash_buckets",
+    "join",
+    "lookup",
+    "numbered",
+    "park",
+    "rebatch",
+    "sequential",
+    "sort",
+    "sort_frame",
+    "stack",
+    "without",
+]

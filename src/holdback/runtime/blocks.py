@@ -1,0 +1,109 @@
+"""Batches at rest: in memory while they fit, else in a spill file."""
+
+import os
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable
+from typing import Protocol
+
+import polars as pl
+from msgspec import Struct
+
+from holdback.errors import Fatal
+
+_VIEW_BYTES = 16  # what Polars keeps for each string besides its text
+
+
+def size_of(frame: pl.DataFrame) -> int:
+    strings = sum(dtype == pl.String or dtype.is_nested() for dtype in frame.dtypes)
+    return int(frame.estimated_size()) + _VIEW_BYTES * strings * frame.height
+
+
+class Block(Struct, frozen=True, weakref=True):
+    rows: int
+    size: int
+    load: Callable[[], pl.DataFrame]
+
+
+def in_memory(frame: pl.DataFrame) -> Block:
+    return Block(frame.height, size_of(frame), lambda: frame)
+
+
+class Store(Protocol):
+    """Where tasks leave batches. A block lives as long as something refers to it."""
+
+    def keep(self, frame: pl.DataFrame) -> Block:
+        """For as long as it may take."""
+
+    def hand_on(self, frame: pl.DataFrame) -> Block:
+        """For the next task, which is about to start."""
+
+
+class Budget:
+    """The memory that parked batches may share."""
+
+    def __init__(self, size: int) -> None:
+        self.free = size
+        self.lock = threading.RLock()  # a collection of garbage may release a block at any point
+
+    def take(self, size: int) -> bool:
+        with self.lock:
+            fits = size <= self.free
+            self.free -= size if fits else 0
+            return fits
+
+    def release(self, size: int) -> None:
+        with self.lock:
+            self.free += size
+
+
+class SpillStore:
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self.files: dict[int, _SpillFile] = {}  # one a thread, so that no write waits for another
+
+    def hand_on(self, frame: pl.DataFrame) -> Block:
+        return in_memory(frame)
+
+    def keep(self, frame: pl.DataFrame) -> Block:
+        block = in_memory(frame)
+        if not block.rows:
+            return in_memory(frame.clear())
+        if self.budget.take(block.size):
+            weakref.finalize(block, self.budget.release, block.size)
+            return block
+        try:
+            thread = threading.get_ident()
+            if thread not in self.files:
+                self.files[thread] = _SpillFile()
+            return Block(block.rows, block.size, self.files[thread].append(frame))
+        except (OSError, pl.exceptions.ComputeError) as error:
+            raise _spill_failure(error) from None
+
+
+class _SpillFile:
+    """It has no name and only its owner may read it, so a killed run leaves nothing behind."""
+
+    def __init__(self) -> None:
+        self.file = tempfile.TemporaryFile(buffering=0, prefix="holdback-")  # noqa: SIM115
+        weakref.finalize(self, self.file.close)
+
+    def append(self, frame: pl.DataFrame) -> Callable[[], pl.DataFrame]:
+        start = self.file.tell()
+        frame.write_ipc_stream(self.file, compression="uncompressed")
+        length = self.file.tell() - start
+        return lambda: self.read(start, length)
+
+    def read(self, start: int, length: int) -> pl.DataFrame:
+        try:
+            return pl.read_ipc_stream(os.pread(self.file.fileno(), length, start))
+        except OSError as error:
+            raise _spill_failure(error) from None
+
+
+def _spill_failure(error: Exception) -> Fatal:
+    return Fatal(
+        f"cannot use the spill folder {tempfile.gettempdir()}: {error}",
+        remedy="free some space there, or set TMPDIR to a larger disk",
+    )

@@ -1,0 +1,99 @@
+"""Dealing rows into buckets that one task can hold."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate, chain, islice
+
+import polars as pl
+
+from holdback.runtime.blocks import Block
+from holdback.runtime.notes import Notes
+from holdback.runtime.stream import Rows, Stream, concat
+from holdback.runtime.table import Table, numbered, park, rebatch
+from holdback.values.hidden import hidden
+
+MAX_BUCKETS = 256  # beyond this the pieces get too small; a bucket that is still too large is dealt again
+FILL = 0.75  # buckets come out uneven
+_BUCKET = hidden("bucket")
+_POSITION = hidden("aligned at")
+
+
+def scatter(rows: Rows, bucket_of: Callable[[pl.DataFrame], pl.Series]) -> dict[int, Table]:
+    """The buckets that got a row, in order, or else one empty bucket. Each keeps the order of its rows."""
+
+    def deal(frames: Iterable[pl.DataFrame], notes: Notes) -> list[tuple[int, Block]]:
+        (frame,) = frames
+        marked = frame.with_columns(bucket_of(frame).alias(_BUCKET))
+        pieces = marked.partition_by(_BUCKET, include_key=False, as_dict=True) or {(0,): frame}
+        return [(bucket, notes.store.keep(piece)) for (bucket,), piece in pieces.items()]
+
+    buckets = defaultdict(list)
+    for bucket, block in chain.from_iterable(rebatch(rows, rows.engine.limits.bucket_bytes).results(deal)):
+        buckets[bucket].append(block)
+    tables = {bucket: Table(buckets[bucket]) for bucket in sorted(buckets)}
+    return {bucket: table for bucket, table in tables.items() if table.height} or tables
+
+
+def peek(rows: Rows) -> tuple[Table, Rows | None, int]:
+    """The first rows, the whole stream again (None if those were all and they fit), and a guess at its size."""
+    engine, parts = rows.engine, rows.parts()
+    blocks: list[Block] = []
+    taken = 0
+    while more := list(islice(parts, 1 if taken == 0 else min(taken, 2 * engine.limits.threads))):
+        blocks += park(Stream(engine, more, rows.expected)).blocks
+        taken += len(more)
+        if not Table(blocks).fits(engine.limits):
+            head, left = Table(blocks), max(rows.expected - taken, 0)
+            return head, concat([head.stream(engine), Stream(engine, parts, left)]), head.size * (taken + left) // taken
+    head = Table(blocks)
+    return head, None, head.size
+
+
+def bucket_count(size: int, bucket_bytes: int) -> int:
+    return min(max(4, int(size / bucket_bytes / FILL) + 1), MAX_BUCKETS)
+
+
+def by_hash(keys: Sequence[str], count: int, seed: int) -> Callable[[pl.DataFrame], pl.Series]:
+    bucket = (pl.col(keys[0]) if len(keys) == 1 else pl.struct(keys)).hash(seed) % count
+    return lambda frame: frame.select(bucket).to_series()
+
+
+def hash_buckets(rows: Rows, keys: Sequence[str], seed: int = 0) -> list[Table]:
+    """Rows with equal keys share a bucket. One is too large only if a few keys have that many rows."""
+    limits = rows.engine.limits
+    head, whole, size = peek(rows)
+    if whole is None:
+        return [head]
+    del head
+    buckets = list(scatter(whole, by_hash(keys, bucket_count(size, limits.bucket_bytes), seed)).values())
+    total = sum(bucket.size for bucket in buckets)
+    return [
+        piece
+        for bucket in buckets
+        for piece in (
+            [bucket]
+            if bucket.fits(limits) or 2 * bucket.size > total  # dealing again would not split those few keys
+            else hash_buckets(bucket.stream(rows.engine), keys, seed + 1)
+        )
+    ]
+
+
+def align(rows: Rows, columns: Callable[[Rows, str], Rows]) -> Rows:
+    """Add columns that are worked out in another order, without moving the rows themselves.
+
+    `columns` gets the rows and the name of their position, and gives one row for each position, in any order.
+    """
+    engine = rows.engine
+    table = park(rows)
+    added = columns(numbered(table.stream(engine), _POSITION), _POSITION)
+    pieces = table.pieces(engine.limits.bucket_bytes)
+    if len(pieces) == 1:
+        buckets = [park(added)]
+    else:
+        ends = pl.Series(accumulate(piece.height for piece in pieces), dtype=pl.Int64)
+        buckets = list(scatter(added, lambda frame: ends.search_sorted(frame[_POSITION], "right")).values())
+
+    def beside(piece: Table, bucket: Table) -> Callable[[Notes], list[pl.DataFrame]]:
+        return lambda _: [piece.load().hstack(bucket.load().sort(_POSITION).drop(_POSITION))]
+
+    return Stream(engine, [beside(*pair) for pair in zip(pieces, buckets, strict=True)], len(pieces), settled=True)

@@ -1,0 +1,33 @@
+"""Merging the rows that share a key."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import polars as pl
+
+from holdback.runtime.exchange import hash_buckets
+from holdback.runtime.notes import Notes
+from holdback.runtime.stream import Rows, Stream
+from holdback.runtime.table import Table, rebatch, stack
+
+type Merge = Callable[[Sequence[str]], Sequence[pl.Expr]]
+
+
+def fold(rows: Rows, keys: Sequence[str], merge: Merge) -> Rows:
+    """One row for each key, null keys included, in no particular order. Reads all the rows now.
+
+    `merge` gets the names of the columns and gives the aggregations, whose results it must be able to merge again.
+    """
+    size = rows.engine.limits.bucket_bytes
+
+    def reduce(frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.group_by(keys).agg(merge(frame.columns))
+
+    def finish(bucket: Table, _: Notes) -> list[pl.DataFrame]:
+        merged: list[pl.DataFrame] = []
+        for piece in bucket.pieces(size):
+            merged = [reduce(stack([*merged, piece.load()]))]
+        return merged
+
+    buckets = hash_buckets(rebatch(rows, size).map(reduce), keys)
+    return Stream(rows.engine, [partial(finish, bucket) for bucket in buckets], len(buckets), settled=True)

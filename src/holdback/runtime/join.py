@@ -1,0 +1,92 @@
+"""The one join: the right side goes to every task if it is small, else both sides are dealt by key."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+
+import polars as pl
+
+from holdback.runtime.exchange import bucket_count, by_hash, scatter
+from holdback.runtime.notes import Notes
+from holdback.runtime.sort import SortKey, sort
+from holdback.runtime.stream import Rows, Stream
+from holdback.runtime.table import Table, numbered, stack
+from holdback.values.hidden import hidden
+
+_POSITION = hidden("joined at")
+
+
+class _OnDemand[P](Sequence[P]):
+    """The pieces of a bucket too large to hold, prepared each time they are visited."""
+
+    def __init__(self, pieces: list[Table], prepare: Callable[[pl.DataFrame], P]) -> None:
+        self.pieces = pieces
+        self.prepare = prepare
+
+    def __len__(self) -> int:
+        return len(self.pieces)
+
+    def __getitem__(self, index: int) -> P:  # type: ignore[override]
+        return self.prepare(self.pieces[index].load())
+
+
+def join[P](
+    left: Rows,
+    right: Table,
+    keys: Sequence[str],
+    prepare: Callable[[pl.DataFrame], P],
+    probe: Callable[[pl.DataFrame, Sequence[P], Notes], Iterable[pl.DataFrame]],
+) -> Rows:
+    """`probe` gets left rows and prepared pieces, in order, of the right rows that may share their keys.
+
+    It must keep the left rows' hidden columns, and their order too when it gets a single piece.
+    """
+    engine, size = left.engine, left.engine.limits.bucket_bytes
+    if right.fits(engine.limits):
+        prepared = [prepare(right.load())]
+        return left.expand(lambda frame, notes: probe(frame, prepared, notes))
+
+    def probe_bucket(lefts: Table, rights: Table, notes: Notes) -> Iterator[pl.DataFrame]:
+        pieces: Sequence[P] = _OnDemand(rights.pieces(size), prepare)
+        pieces = list(pieces) if len(pieces) == 1 else pieces
+        for piece in lefts.pieces(size):
+            yield from probe(piece.load(), pieces, notes)
+
+    bucket_of = by_hash(keys, bucket_count(right.size, size), 0) if keys else _one_bucket
+    rights = scatter(right.stream(engine), bucket_of)
+    unmatched = Table([engine.store().hand_on(right.blocks[0].load().clear())])
+    pairs = [
+        (lefts, rights.get(bucket, unmatched))
+        for bucket, lefts in scatter(numbered(left, _POSITION), bucket_of).items()
+    ]
+    joined: Rows = Stream(engine, [partial(probe_bucket, *pair) for pair in pairs], len(pairs))
+    return sort(joined, [SortKey(pl.col(_POSITION))]).map(lambda frame: frame.drop(_POSITION))
+
+
+def lookup(left: Rows, right: Table, keys: Sequence[str]) -> Rows:
+    """Add the columns of the right row with the same keys, or nulls. Right keys are unique; null equals null."""
+
+    def probe(frame: pl.DataFrame, pieces: Sequence[pl.DataFrame], _: Notes) -> list[pl.DataFrame]:
+        wanted = frame.select(keys)
+        found = pieces[0] if len(pieces) == 1 else stack([_among(piece, wanted, keys) for piece in pieces])
+        return [frame.join(found, on=keys, how="left", nulls_equal=True, maintain_order="left")]
+
+    return join(left, right, keys, pl.DataFrame.rechunk, probe)
+
+
+def without(left: Rows, right: Table, keys: Sequence[str]) -> Rows:
+    """The left rows whose keys no right row has. Null equals null."""
+
+    def probe(frame: pl.DataFrame, pieces: Sequence[pl.DataFrame], _: Notes) -> list[pl.DataFrame]:
+        for piece in pieces:
+            frame = frame.join(piece, on=keys, how="anti", nulls_equal=True, maintain_order="left")
+        return [frame]
+
+    return join(left, right, keys, lambda frame: frame.select(keys), probe)
+
+
+def _among(frame: pl.DataFrame, wanted: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    return frame.join(wanted, on=keys, how="semi", nulls_equal=True)
+
+
+def _one_bucket(frame: pl.DataFrame) -> pl.Series:
+    return pl.zeros(frame.height, pl.UInt8, eager=True)

@@ -1,0 +1,26 @@
+"""How a memory limit is shared out."""
+
+from typing import Self
+
+from msgspec import Struct
+
+MIB = 1 << 20
+PROCESS_BYTES = 110 * MIB  # Python and its libraries, before any row is read
+LEAST_WORKING_BYTES = 24 * MIB
+THREAD_BYTES = 48 * MIB  # with less than this each, more threads only mean smaller and slower batches
+
+
+class Limits(Struct, frozen=True):
+    threads: int
+    block_bytes: int  # of an input file, read by one task
+    batch_bytes: int  # of columns, for row-wise work
+    bucket_bytes: int  # of columns that one task sorts, folds or joins against
+    held_bytes: int  # of parked columns in memory; the rest spill
+
+    @classmethod
+    def within(cls, memory: int, threads: int) -> Self:
+        working = max(memory - PROCESS_BYTES, LEAST_WORKING_BYTES)
+        threads = max(1, min(threads, working // THREAD_BYTES))
+        share = working // threads
+        block = min(share // 32, 8 * MIB)
+        return cls(threads, block, 2 * block, min(share // 9, 64 * MIB), working // 5)

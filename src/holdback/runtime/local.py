@@ -1,0 +1,60 @@
+"""Tasks on this machine's threads. Polars releases the interpreter lock while it works."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+
+from holdback.runtime.blocks import Budget, SpillStore, Store
+from holdback.runtime.engine import Engine, Progress, Task
+from holdback.runtime.limits import Limits
+from holdback.runtime.notes import Notes
+
+
+class LocalEngine(Engine):
+    def __init__(self, limits: Limits, on_task: Callable[[Progress], None] = lambda _: None) -> None:
+        self.budget = Budget(limits.held_bytes)
+        self.pool = ThreadPoolExecutor(limits.threads, "holdback")
+        super().__init__(limits, on_task)
+
+    def store(self) -> Store:
+        return SpillStore(self.budget)
+
+    def execute[T](self, tasks: Iterable[Task[T]], store: Store) -> Iterator[tuple[T, Notes]]:
+        running: deque[Future[tuple[T, Notes]]] = deque()
+        for task in tasks:
+            running.append(self.pool.submit(_perform, task, store))
+            del task  # it holds its input
+            while running and (len(running) > self.limits.threads or running[0].done()):
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+    def in_turn[T, M, S](
+        self, tasks: Iterable[Task[T]], measure: Callable[[T], M], advance: Callable[[S, M], S], start: S
+    ) -> Iterator[Task[tuple[T, S]]]:
+        # The pool starts tasks in order, so the one that a task waits for is always running or done.
+        def take_turn(task: Task[T], before: Future[S], after: Future[S], notes: Notes) -> tuple[T, S]:
+            try:
+                result = task(notes)
+                measured = measure(result)
+                after.set_result(advance(before.result(), measured))
+            except BaseException as error:
+                after.set_exception(error)
+                raise
+            return result, before.result()
+
+        before: Future[S] = Future()
+        before.set_result(start)
+        for task in tasks:
+            after: Future[S] = Future()
+            yield partial(take_turn, task, before, after)
+            before = after
+
+    def close(self) -> None:
+        self.pool.shutdown(cancel_futures=True)
+
+
+def _perform[T](task: Task[T], store: Store) -> tuple[T, Notes]:
+    notes = Notes(store)
+    return task(notes), notes

@@ -1,0 +1,105 @@
+"""A stable sort of any size: deal rows into ranges of the first key, then sort each range by itself."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from holdback.runtime.engine import Engine
+from holdback.runtime.exchange import bucket_count, peek, scatter
+from holdback.runtime.stream import Rows
+from holdback.runtime.table import Table, stream_of
+
+SAMPLES_A_BUCKET = 128
+
+
+class SortKey(NamedTuple):
+    """`value` has a flat type."""
+
+    value: pl.Expr
+    descending: bool = False
+    nulls_last: bool = False
+
+
+def sort_frame(frame: pl.DataFrame, keys: Sequence[SortKey]) -> pl.DataFrame:
+    if frame.height < 2 or not keys:
+        return frame
+    values, descending, nulls_last = zip(*keys, strict=True)
+    return frame.sort(values, descending=descending, nulls_last=nulls_last, maintain_order=True)
+
+
+def sort(rows: Rows, keys: Sequence[SortKey]) -> Rows:
+    """Reads all the rows now. The result is settled."""
+    if not keys:
+        return rows
+    head, whole, size = peek(rows)
+    if whole is None:
+        ranges = [head]
+    else:
+        count = bucket_count(size, rows.engine.limits.bucket_bytes)
+        sample = _sample(head.load().select(keys[0].value).to_series(), count * SAMPLES_A_BUCKET)
+        del head
+        ranges = _deal(whole, keys[0], sample, count)
+    pieces = [piece for table in ranges for piece in _split(table, keys, rows.engine)]
+    return stream_of(rows.engine, pieces).map(lambda frame: sort_frame(frame, keys))
+
+
+def _split(table: Table, keys: Sequence[SortKey], engine: Engine) -> list[Table]:
+    """Pieces that fit, such that sorting each sorts them all."""
+    if table.fits(engine.limits) or not keys:
+        return table.pieces(engine.limits.bucket_bytes)
+    key, count = keys[0], bucket_count(table.size, engine.limits.bucket_bytes)
+    pieces = table.pieces(engine.limits.bucket_bytes)
+    share = -(-count * SAMPLES_A_BUCKET // len(pieces))
+
+    def survey(frame: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+        return sort_frame(frame.select(_as_columns(keys)), _by_name(keys))[[0, -1]], _sample(
+            frame.select(key.value).to_series(), share
+        )
+
+    ends, samples = zip(*stream_of(engine, pieces).map(survey), strict=True)
+    bounds = pl.concat(ends)
+    if len(pieces) > 1 and sort_frame(bounds, _by_name(keys)).equals(bounds):
+        return pieces  # they came in order, as the rows of many files do
+    if bounds.to_series().n_unique() == 1:
+        return _split(table, keys[1:], engine)
+    ranges = _deal(table.stream(engine), key, pl.concat(samples), count)
+    return [piece for part in ranges for piece in _split(part, keys, engine)]
+
+
+def _deal(rows: Rows, key: SortKey, sample: pl.Series, count: int) -> list[Table]:
+    return list(scatter(rows, _range_of(key, sample, count)).values())
+
+
+def _range_of(key: SortKey, sample: pl.Series, count: int) -> Callable[[pl.DataFrame], pl.Series]:
+    values = _searchable(sample).drop_nulls().sort()
+    marks = values.gather([len(values) * step // count for step in range(1, count)]) if len(values) else values
+    splitters = marks.unique(maintain_order=True)
+    common = marks.filter(marks.is_duplicated()).unique(maintain_order=True)  # each gets a range of its own
+
+    def range_of(frame: pl.DataFrame) -> pl.Series:
+        found = _searchable(frame.select(key.value).to_series())
+        ranges = splitters.search_sorted(found, "left").cast(pl.Int32)
+        if len(common):
+            ranges += common.search_sorted(found, "right").cast(pl.Int32)
+        if key.descending:
+            ranges = -ranges
+        return ranges.set(found.is_null(), 3 * count * (1 if key.nulls_last else -1)) if found.has_nulls() else ranges
+
+    return range_of
+
+
+def _searchable(values: pl.Series) -> pl.Series:
+    return values.cast(pl.UInt8) if values.dtype in (pl.Boolean, pl.Null) else values.to_physical()
+
+
+def _sample(values: pl.Series, size: int) -> pl.Series:
+    return values.sample(min(size, len(values)), seed=0)
+
+
+def _as_columns(keys: Sequence[SortKey]) -> list[pl.Expr]:
+    return [key.value.alias(str(index)) for index, key in enumerate(keys)]
+
+
+def _by_name(keys: Sequence[SortKey]) -> list[SortKey]:
+    return [key._replace(value=pl.col(str(index))) for index, key in enumerate(keys)]
