@@ -1,5 +1,22 @@
 """Files in and files out: a package for each format, and what they share."""
 
+from holdback.formats.input.config import SourceFormat
+from holdback.formats.input.files import InputFile
+from holdback.formats.input.reader import BROKEN, BROKEN_TEXT, EXTRAS_DTYPE, Block, Records
+from holdback.formats.input.source import Input
+from holdback.formats.input.typing.rows import Rejections
 from holdback.formats.schema import Column, load_schema
 
-__all__ = ["Column", "load_schema"]
+__all__ = [
+    "BROKEN",
+    "BROKEN_TEXT",
+    "EXTRAS_DTYPE",
+    "Block",
+    "Column",
+    "Input",
+    "InputFile",
+    "Records",
+    "Rejections",
+    "SourceFormat",
+    "load_schema",
+]

@@ -62,6 +62,10 @@ def choose_format(declared: str | None, path: str, options: Mapping[str, Any] | 
     return Format(str(declared), dict(options or {}))
 
 
+def is_known_extension(path: str) -> bool:
+    return extension_of(path) in _EXTENSIONS
+
+
 def compression_of(path: str) -> Compression | None:
     return _COMPRESSIONS.get(PurePosixPath(path).suffix.lower())
 

@@ -20,7 +20,7 @@ from msgspec import Struct
 
 from holdback.errors import Fatal, Refused
 from holdback.formats.input.files import InputFile
-from holdback.formats.input.reader import MAX_RECORD_BYTES, Records
+from holdback.formats.input.reader import BROKEN_TEXT, MAX_RECORD_BYTES, Records
 from holdback.values.hidden import LINE
 
 _CHUNK_BYTES = 2**20
@@ -51,10 +51,20 @@ def count_lines(data: bytes) -> int:
     return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
 
 
+def numbered_lines(text: pl.Series) -> Records:
+    """The lines of `Piece.whole_text`, less their ends, in the column BROKEN_TEXT."""
+    if text.str.contains("\r", literal=True).item():
+        text = text.str.replace_many(["\r\n", "\r"], ["\n", "\n"], leftmost=True)
+    lines = text.str.split("\n").explode()
+    lines = lines if lines[-1] else lines[:-1]
+    return Records(lines.to_frame(BROKEN_TEXT).with_row_index(LINE, 1), len(lines))
+
+
 class TextFile(Struct, frozen=True):
     file: InputFile
     encoding: str = "utf-8"  # from `check_encoding`
     skip_footer: int = 0
+    filler: bytes = b" "  # lines of nothing else count as empty, so they do not stand in for the footer
 
     @contextmanager
     def open(self) -> Iterator[Text]:
@@ -80,7 +90,7 @@ class TextFile(Struct, frozen=True):
         held = b""
         for chunk in chunks:
             held += chunk
-            body = held.rstrip(b"\r\n")
+            body = held.rstrip(b"\r\n" + self.filler)
             lines = body.splitlines(keepends=True)
             footer_start = len(body) - sum(map(len, lines[-self.skip_footer :]))
             yield held[:footer_start]

@@ -1,0 +1,223 @@
+"""Reading CSV: the options, and each file's header."""
+
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from functools import lru_cache
+from typing import NamedTuple
+
+import polars as pl
+from msgspec import Struct, structs
+
+from holdback.config import Model, convert
+from holdback.errors import Fatal, Refused
+from holdback.formats.csv.reader_cells import Table
+from holdback.formats.csv.reader_syntax import Syntax, record_ends
+from holdback.formats.input import header
+from holdback.formats.input.files import InputFile
+from holdback.formats.input.header import Binding, unnamed
+from holdback.formats.input.reader import BROKEN, BROKEN_TEXT, Block, Dialect, FormatReader, Reading, Records
+from holdback.formats.input.text import Lines, Piece, Text, TextBlock, TextFile, check_encoding, count_lines
+from holdback.formats.schema import Count
+from holdback.values import box
+from holdback.values.hidden import EXTRAS, LINE
+from holdback.values.types import STRING
+
+_USUAL_DELIMITERS = ",;\t|"
+_HEAD_BYTES = 2**16
+
+
+class Options(Model, frozen=True):
+    delimiter: str | None = None
+    quote_char: str = '"'
+    has_header: bool = True
+    encoding: str = "utf-8"
+    decimal_separator: str = "."
+    thousands_separator: str | None = None
+    skip_rows: Count = 0
+    skip_footer: Count = 0
+    null_values: list[str] = []  # noqa: RUF012 (msgspec copies it)
+
+
+class _Row(NamedTuple):
+    syntax: Syntax
+    cells: list[str]
+    end: int
+
+
+class _Layout(NamedTuple):
+    table: Table
+    binding: Binding
+    start: int  # the offset of the first data row
+    lines_above: int
+    title_lines: int = 0  # with `skip_rows`, if a title was found below those
+    maybe_trailing: str | None = None  # an extra that may be only a delimiter at the end of each line
+
+
+class Reader(FormatReader):
+    has_header = True
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self.options = options = convert(reading.options, Options, at=reading.node)
+        _check(options)
+        self.encoding = check_encoding(options.encoding)
+        self.delimiters = str(options.delimiter or _USUAL_DELIMITERS).replace(options.quote_char, "")
+        self.filler = f" \t{self.delimiters}".encode()
+        self.dialect = Dialect(
+            options.decimal_separator,
+            options.thousands_separator,
+            tuple(options.null_values),
+            flat=True,
+            has_separator_options=True,
+        )
+
+    def has_extras(self, file: InputFile) -> bool:
+        with self._open(file) as text:
+            layout = self._layout(text)
+        return layout is not None and bool(layout.binding.extras)
+
+    def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:
+        with self._open(file) as text:
+            if (layout := self._layout(text)) is None:
+                return
+            if layout.title_lines:
+                header.note_title(file.path, layout.title_lines)
+            declared, undeclared = (tuple(names.items()) for names in layout.binding)
+            parser = _Parser(layout.table, _selection(declared, undeclared if extras else None, layout.maybe_trailing))
+            lines_above = layout.lines_above
+            for piece in text.pieces(layout.start, block_bytes, record_ends(layout.table.syntax)):
+                yield TextBlock(piece, parser, lines_above)
+                lines_above = 0
+
+    def _open(self, file: InputFile) -> AbstractContextManager[Text]:
+        return TextFile(file, self.encoding, self.options.skip_footer, self.filler).open()
+
+    def _layout(self, text: Text) -> _Layout | None:
+        start, lines = self._first_row(text)
+        if text.reach(start + 1) > start:
+            return (self._by_header if self.options.has_header else self._by_position)(text, start, lines)
+        if self.options.has_header:
+            skips = self.options.skip_rows or self.options.skip_footer
+            remedy = "lower `skip_rows` or `skip_footer`" if skips else "a file with no rows still needs its header"
+            raise Refused(f"{text.source.file.path} is empty: it has no header", remedy=remedy)
+        return None
+
+    def _first_row(self, text: Text) -> tuple[int, int]:
+        """Its offset, and the number of lines above it."""
+        start, lines = text.start, 0
+        while lines < self.options.skip_rows and text.reach(start + 1) > start:
+            start, lines = text.piece(start, text.record_end(start, Lines())).end, lines + 1
+        while head := text.read(start, start + _HEAD_BYTES):
+            empty = head[: len(head) - len(head.lstrip(b"\r\n" + self.filler))]
+            if text.reach(start + len(empty) + 1) == start + len(empty):
+                return start + len(empty), lines
+            # A CR at the very end may be the first half of a CRLF.
+            if not (end := Lines().last_end(empty.removesuffix(b"\r") if empty == head else empty, True)):
+                break
+            start, lines = text.piece(start, start + end).end, lines + count_lines(empty[:end])
+        return start, lines
+
+    def _row(self, text: Text, start: int, delimiter: str) -> _Row:
+        syntax = Syntax(delimiter, str(self.options.quote_char))
+        piece = text.piece(start, text.record_end(start, record_ends(syntax)))
+        record = piece.decode(piece.read())
+        if "\0" in record and "\0" not in syntax:  # UTF-16 without a byte order mark
+            raise text.source.undecodable(start)
+        return _Row(syntax, syntax.cells(record), piece.end)
+
+    def _by_header(self, text: Text, start: int, lines: int) -> _Layout:
+        columns, path, title_lines = self.reading.columns, text.source.file.path, 0
+        row = self._likeliest_header(text, start)
+        if not header.fit(row.cells, columns).usable and (title := self._title(text, start, lines)):
+            start, lines = start + len(title), lines + count_lines(title)
+            row, title_lines = self._likeliest_header(text, start), lines
+        names = header.without_trailing_blanks(row.cells)
+        binding = header.bind(names, columns, path, self._delimiter_remedy(row))
+        table = Table(row.syntax, len(row.cells), len(names), "the header")
+        return _Layout(table, binding, row.end, lines + count_lines(text.read(start, row.end)), title_lines)
+
+    def _likeliest_header(self, text: Text, start: int) -> _Row:
+        """The row as split by the delimiter that gives the most declared names."""
+        first = self._row(text, start, self.delimiters[0])
+        rivals = [other for other in self.delimiters[1:] if any(other in cell for cell in first.cells)]
+        if not rivals:
+            return first
+        rows = [first, *(self._row(text, start, delimiter) for delimiter in rivals)]
+        return max(rows, key=lambda row: header.fit(row.cells, self.reading.columns))
+
+    def _title(self, text: Text, start: int, lines_above: int) -> bytes:
+        lines = text.read(start, start + _HEAD_BYTES).splitlines(keepends=True)[: header.MAX_TITLE_LINES + 1]
+        numbers = range(lines_above + 1, lines_above + len(lines) + 1)
+        for delimiter in self.delimiters:
+            syntax = Syntax(delimiter, self.options.quote_char)
+            rows = [syntax.cells(line.decode(errors="replace")) for line in lines]
+            if index := header.header_below_title(rows, numbers, self.reading.columns, text.source.file.path):
+                return b"".join(lines[:index])
+        return b""
+
+    def _by_position(self, text: Text, start: int, lines: int) -> _Layout:
+        columns, row = self.reading.columns, self._row(text, start, self.delimiters[0])
+        if not any(re.fullmatch("col_[0-9]+", column.field) for column in columns):
+            columns = [structs.replace(column, source_name=unnamed(at)) for at, column in enumerate(columns)]
+        if len(row.cells) < len(columns):
+            rows = (self._row(text, start, delimiter) for delimiter in self.delimiters)
+            row = next((other for other in rows if len(other.cells) >= len(columns)), row)
+        width, path = len(row.cells), text.source.file.path
+        names = [unnamed(position) for position in range(width)]
+        for column in columns:
+            if column.field not in names and not column.may_be_absent:
+                fault = f"{path}, line {lines + 1}: the first row ends after cell {width}, so it has no `{column.name}`"
+                raise Fatal(fault, remedy=self._delimiter_remedy(row) or "if it is a title, set `skip_rows`")
+        table = Table(row.syntax, width, width, "the first row")
+        return _Layout(table, header.bind(names, columns, path), start, lines, 0, None if row.cells[-1] else names[-1])
+
+    def _delimiter_remedy(self, row: _Row) -> str:
+        found = [other for other in _USUAL_DELIMITERS if other != row.syntax.delimiter and other in row.cells[0]]
+        spelled = found[0].replace("\t", "\\t") if found and len(row.cells) == 1 else ""
+        return spelled and f'the file seems to need `delimiter: "{spelled}"` in the Source\'s `options`'
+
+
+class _Parser(Struct, frozen=True):
+    table: Table
+    selection: tuple[pl.Expr, ...]
+
+    def parse(self, piece: Piece) -> Records:
+        cells, lines = self.table.parse(piece)
+        return Records(cells.select(*self.selection, *((BROKEN, BROKEN_TEXT) if BROKEN in cells else ())), lines)
+
+
+@lru_cache(maxsize=16)  # a Source's files mostly share their header
+def _selection(
+    declared: tuple[tuple[str, int | None], ...], extras: tuple[tuple[str, int], ...] | None, maybe_trailing: str | None
+) -> tuple[pl.Expr, ...]:
+    def cell(position: int | None) -> pl.Expr:
+        return pl.lit(None, pl.String) if position is None else pl.col(unnamed(position)).fill_null("")
+
+    selection = [*(cell(position).alias(name) for name, position in declared), pl.col(LINE)]
+    if extras is not None:
+        boxed = {name: box(cell(position), STRING) for name, position in extras}
+        column = header.extras_column(boxed)
+        if maybe_trailing in boxed:
+            others = header.extras_column({name: value for name, value in boxed.items() if name != maybe_trailing})
+            column = pl.when(cell(extras[-1][1]) == "").then(others).otherwise(column)
+        selection.append(column.alias(EXTRAS))
+    return tuple(selection)
+
+
+def _check(options: Options) -> None:
+    for key in ("delimiter", "quote_char"):
+        value = getattr(options, key)
+        if value is not None and (len(value) != 1 or not value.isascii() or value in "\r\n"):
+            remedy = 'write it in double quotes, as in ";" or "\\t"'
+            raise Refused(f"`{key}` must be one ASCII character, and not a line end", at=value, remedy=remedy)
+    if options.delimiter == options.quote_char:
+        raise Refused("`delimiter` and `quote_char` are the same", at=options.delimiter, remedy="change one of them")
+    for key in ("decimal_separator", "thousands_separator"):
+        value = getattr(options, key)
+        if value is not None and (len(value) != 1 or value.isalnum() or value in "+-"):
+            fault = f"`{key}` must be one character, and not a letter, digit or sign"
+            raise Refused(fault, at=value, remedy='write it in quotes, as in ","')
+    if options.decimal_separator == options.thousands_separator:
+        fault = "`decimal_separator` and `thousands_separator` are the same"
+        raise Refused(fault, at=options.thousands_separator, remedy='for 1.234,50 set them to "," and "."')

@@ -1,0 +1,142 @@
+"""A Source's input: its files, their blocks, and the typing of their cells."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import polars as pl
+from msgspec import Struct, structs
+
+from holdback.errors import Fatal, Refused
+from holdback.formats.input.config import SourceFormat
+from holdback.formats.input.discovery import Discovery
+from holdback.formats.input.files import InputFile
+from holdback.formats.input.header import refuse_shadowed
+from holdback.formats.input.reader import Block, FormatReader, Reading, Records
+from holdback.formats.input.splits import checked_splits
+from holdback.formats.input.typing.rows import Rejections, RowTyper
+from holdback.formats.registry import Format, choose_format, extension_of, is_known_extension
+from holdback.formats.schema import Column, load_schema
+from holdback.values import EXTRAS, Columns
+
+
+class Input:
+    """Making one does every check that needs no data."""
+
+    def __init__(self, config: SourceFormat, *, node: str, folder: Path, date_formats: Sequence[str] = ()) -> None:
+        _refuse_unsupported(config, node)
+        self.node, self.on_unmapped = node, config.on_unmapped.mode
+        self.discovery = Discovery(config, node, folder)
+        self.format = _format(config, self.discovery.named, node)
+        self.schema = load_schema(config.schema)
+        _check_columns(self.schema, node)
+        self.columns: Columns = {column.name: column.value_type for column in self.schema}
+        splits, split_to_rows = checked_splits(config, self.schema, self.format)
+        self.reading = Reading(node, self.schema, self.format.options, split_to_rows)
+        self.reader: FormatReader = self.format.module("reader").Reader(self.reading)
+        self.may_have_extras = self.on_unmapped == "auto_widen" and self.reader.may_have_extras
+        self.typer = RowTyper(node, self.schema, self.reader.dialect, date_formats, splits)
+
+    def discover(self, replacement: object = None) -> list[InputFile]:
+        """`replacement` stands in for the Source's own files: a path, or an Arrow stream such as a data frame."""
+        if replacement is None:
+            return self.discovery.files()
+        if not isinstance(replacement, str | os.PathLike):
+            from holdback.formats.input.frames import frame_file
+
+            return [frame_file(replacement, self.node)]
+        path = os.fsdecode(replacement)
+        file = self.discovery.replacement(path)
+        own = {extension_of(name) for name in (*self.discovery.named, self.discovery.config.glob or "")}
+        if is_known_extension(path) and extension_of(path) not in own:
+            other = choose_format(None, path)
+            if other.name != self.format.name:
+                file = structs.replace(file, format=other)
+        return [file]
+
+    def has_extras(self, files: Sequence[InputFile]) -> bool:
+        return self.may_have_extras and any(self._reader(file).has_extras(file) for file in files)
+
+    def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:
+        reader = self._reader(file)
+        reject = self.on_unmapped == "reject"
+        renamed = not reader.has_header and any(column.field != column.name for column in self.schema)
+        if not ((reject or renamed) and reader.has_extras(file)):
+            return reader.blocks(file, block_bytes, extras)
+        blocks = reader.blocks(file, block_bytes, True)
+        return (_ScreenedBlock(block, self.reading, file.path, reject, extras) for block in blocks)
+
+    def typed(self, cells: pl.DataFrame) -> Rejections:
+        """Keeps the order of the rows, and their hidden columns."""
+        return self.typer.typed(cells)
+
+    def _reader(self, file: InputFile) -> FormatReader:
+        if file.frame is not None:
+            from holdback.formats.input.frames import FrameReader
+
+            return FrameReader(self.reading)
+        if file.format is None:
+            return self.reader
+        reader: FormatReader = file.format.module("reader").Reader(Reading(self.node, self.schema, file.format.options))
+        return reader
+
+
+class _ScreenedBlock(Struct, frozen=True):
+    """A block whose undeclared fields may be fatal."""
+
+    block: Block
+    reading: Reading
+    path: str
+    reject: bool
+    keep_extras: bool
+
+    def read(self) -> Records:
+        cells, lines = self.block.read()
+        names = cells[EXTRAS].explode().struct.field("key").drop_nulls().unique(maintain_order=True)
+        refuse_shadowed(names, self.reading.columns, self.path)
+        if self.reject and len(names):
+            fault = (
+                f"{self.path} has the field `{names[0][:80]}`, which the Source `{self.reading.node}` does not declare"
+            )
+            raise Fatal(fault, remedy="declare it, or set the `mode` of `on_unmapped` to drop or auto_widen")
+        return Records(cells if self.keep_extras else cells.drop(EXTRAS), lines)
+
+
+def _format(config: SourceFormat, named: list[str], node: str) -> Format:
+    paths = [config.glob] if config.glob is not None else named
+    if config.type is None and not paths:
+        raise Refused(f"the Source `{node}` needs a `type`", at=node, remedy="add one, as in `type: csv`")
+    first, *others = (choose_format(config.type, path, config.options) for path in paths or [""])
+    if any(other != first for other in others):
+        raise Refused(
+            f"the `paths` of the Source `{node}` differ in format", at=node, remedy="give each its own Source"
+        )
+    return first
+
+
+def _refuse_unsupported(config: SourceFormat, node: str) -> None:
+    if config.array_paths is not None:
+        remedy = "use `split_to_rows` for a row per item, or `multiple: true` to keep an array"
+        raise Refused(
+            f"the Source `{node}` has `array_paths`, which is not supported", code="E360", at=node, remedy=remedy
+        )
+    if config.envelope is not None:
+        raise Refused(f"the Source `{node}` has an `envelope`, which is not supported", at=node, remedy="remove it")
+    for key, only in (("transport", "file"), ("dlq_granularity", "record")):
+        value = getattr(config, key)
+        value = value.get("kind", "") if isinstance(value, dict) else value
+        if value != only:
+            raise Refused(
+                f"`{key}: {str(value)[:80]}` is not supported", at=value, remedy=f"the only value is `{only}`"
+            )
+
+
+def _check_columns(columns: list[Column], node: str) -> None:
+    if not columns:
+        raise Refused(f"the `schema` of the Source `{node}` is empty", at=node, remedy="declare at least one column")
+    for column in columns:
+        if re.search(r"[\x00-\x1f\x7f]|^\$ck\.|^\*$|^\^.*\$$|^$", column.name):
+            fault = f"{column.name[:80]!r} cannot be the name of a column"
+            remedy = "choose another `name`, and put the input's own in `source_name`"
+            raise Refused(fault, at=column.name, remedy=remedy)

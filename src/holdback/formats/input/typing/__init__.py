@@ -1,0 +1,1 @@
+"""The one place where cells become values, or a reason to reject their row."""

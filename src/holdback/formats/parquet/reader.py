@@ -1,0 +1,62 @@
+"""Reading Parquet, a range of rows at a time."""
+
+from collections.abc import Iterator
+
+import polars as pl
+from msgspec import Struct
+
+from holdback.config import Model, convert
+from holdback.formats.input.files import InputFile
+from holdback.formats.input.frames import Cells, FrameBlock, rows_per_block
+from holdback.formats.input.header import bind
+from holdback.formats.input.reader import Block, FormatReader, Reading, Records
+
+_SAMPLE_ROWS = 1000
+_REMEDY = "check that it is a whole Parquet file"
+
+
+class Options(Model, frozen=True):
+    """There are none."""
+
+
+class Reader(FormatReader):
+    has_header = True
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        convert(reading.options, Options, at=reading.node)
+
+    def has_extras(self, file: InputFile) -> bool:
+        if not file.is_plain:
+            return True  # to find out, it would have to be fetched
+        with file.failures(_REMEDY):
+            return bool(bind(_scan(file.location).collect_schema().names(), self.reading.columns, file.path).extras)
+
+    def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:
+        with file.on_disk() as path, file.failures(_REMEDY):
+            sample, height = _scan(path).head(_SAMPLE_ROWS).collect(), _scan(path).select(pl.len()).collect().item()
+            cells = Cells.of(sample.columns, self.reading.columns, file.path, extras)
+            step = rows_per_block(sample, block_bytes)
+            for start in range(0, height, step):
+                block = _Rows(file, path, start, step, cells)
+                # A local copy is gone by the time that a worker would look for it.
+                yield block if file.is_plain else FrameBlock(block.frame(), cells)
+
+
+class _Rows(Struct, frozen=True):
+    file: InputFile
+    path: str
+    start: int
+    count: int
+    cells: Cells
+
+    def frame(self) -> pl.DataFrame:
+        with self.file.failures(_REMEDY):
+            return _scan(self.path).slice(self.start, self.count).collect()
+
+    def read(self) -> Records:
+        return self.cells.records(self.frame())
+
+
+def _scan(path: str) -> pl.LazyFrame:
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
