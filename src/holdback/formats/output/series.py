@@ -1,0 +1,95 @@
+"""Steps on whole columns that follow the data: into arrays and maps, and through the kinds that boxes hold.
+
+How deep values nest is not known when a plan is made, so writers work on Series, a level at a time.
+Wherever names go along with values, a Series of length one stands for the same name on every row.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from holdback import values as boxes
+from holdback.values import ANY, STRING, Kind, Type
+
+
+def through(values: pl.Series, lowering: Callable[..., pl.Expr], *arguments: Any) -> pl.Series:
+    """Apply a function that is written for expressions."""
+    frame = values.to_frame("v").lazy().with_columns(v=lowering(pl.col("v"), *arguments))
+    return frame.collect(engine="in-memory").to_series()
+
+
+def as_text(values: pl.Series, type: Type) -> pl.Series:
+    return values if type.kind is Kind.STRING else through(values, boxes.text, type)
+
+
+def nulls(height: int, dtype: type[pl.DataType] | pl.DataType = pl.String) -> pl.Series:
+    return pl.Series(dtype=dtype).clear(height)
+
+
+def concat(*parts: pl.Series | str, separator: str = "", skip_nulls: bool = False) -> pl.Series:
+    joined = pl.concat_str([pl.lit(part) for part in parts], separator=separator, ignore_nulls=skip_nulls)
+    return pl.select(joined.alias("v")).to_series()
+
+
+def choose(condition: pl.Series, then: pl.Series | str | None, otherwise: pl.Series | str | None) -> pl.Series:
+    return pl.select(v=pl.when(pl.lit(condition)).then(pl.lit(then)).otherwise(pl.lit(otherwise))).to_series()
+
+
+def pick(names: pl.Series, rows: pl.Series) -> pl.Series:
+    return names if len(names) == 1 else names.gather(rows)
+
+
+def by_kind(
+    boxed: pl.Series, work: Callable[..., pl.Series], *names: pl.Series, dtype: type[pl.DataType] = pl.String
+) -> pl.Series:
+    """Call `work(values, type, *names)` on the values of each kind. It must leave nulls null."""
+    if through(boxed.drop_nulls(), boxes.holds, Kind.STRING).all():  # as all the extras of a CSV file do
+        return work(through(boxed, boxes.unbox, STRING), STRING, *names)
+    kinds = through(boxed, boxes.kind_of)
+    present = [Type(Kind(kind)) for kind in kinds.unique().sort() if kind != Kind.NULL]
+    if len(present) == 1:
+        return work(through(boxed, boxes.unbox, present[0]), present[0], *names)
+    result = nulls(len(boxed), dtype)
+    for held in present:
+        rows = (kinds == held.kind.value).arg_true()
+        values = through(boxed.gather(rows), boxes.unbox, held)
+        result = result.scatter(rows, work(values, held, *(pick(each, rows) for each in names)))
+    return result
+
+
+def contents(containers: pl.Series) -> pl.DataFrame:
+    """A line for each item of arrays or entry of maps: its `row`, its `key` if it has one, and its boxed `value`."""
+    lines = containers.to_frame("value").with_row_index("row").explode("value", empty_as_null=False, keep_nulls=False)
+    return lines.unnest("value") if lines.schema["value"] == pl.Struct else lines
+
+
+def regroup(items: pl.Series, rows: pl.Series, height: int) -> pl.Series:
+    """The list of each row's items, or null. `rows` ascends."""
+    lines = pl.DataFrame({"row": rows.set_sorted(), "item": items})
+    lists = lines.group_by("row", maintain_order=True).agg("item")
+    if lists.height == height:
+        return lists["item"]
+    return lists["item"].gather(nulls(height, pl.UInt32).scatter(lists["row"], pl.int_range(lists.height, eager=True)))
+
+
+def rejoin(texts: pl.Series, rows: pl.Series, height: int, separator: str = "") -> pl.Series:
+    """Each row's texts as one, or null if it has none."""
+    written = texts.is_not_null()
+    return regroup(texts.filter(written), rows.filter(written), height).list.join(separator)
+
+
+def marked(rows: pl.Series, height: int) -> pl.Series:
+    return pl.repeat(False, height, eager=True).scatter(rows, True)
+
+
+def anywhere(values: pl.Series, type: Type, kind: Kind, test: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Where a value of this kind meets `test`, at any depth. Null means that none does."""
+    if type.kind is kind:
+        return test(values)
+    if type.kind is Kind.ANY:
+        return by_kind(values, lambda held, its_type: anywhere(held, its_type, kind, test), dtype=pl.Boolean)
+    if type.kind in (Kind.ARRAY, Kind.MAP):
+        inside = contents(values)
+        return marked(inside["row"].filter(anywhere(inside["value"], ANY, kind, test)), len(values))
+    return nulls(len(values), pl.Boolean)

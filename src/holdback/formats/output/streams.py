@@ -1,0 +1,65 @@
+"""Where bytes go: into memory, or into a file, compressed if its name says so."""
+
+from collections.abc import Callable
+from typing import Any, BinaryIO, Protocol
+
+from holdback.formats.registry import compression_of
+
+
+class Stream(Protocol):
+    def write(self, data: bytes | memoryview, /) -> int: ...
+
+
+class _Compressor(Protocol):
+    def compress(self, data: bytes | memoryview, /) -> bytes: ...
+    def flush(self) -> bytes: ...
+
+
+class FileStream:
+    """One compressed stream for the whole file, so that its bytes do not depend on where batches end."""
+
+    def __init__(self, file: BinaryIO, path: str) -> None:
+        self._file = file
+        self._compressor = _compressor(path)
+
+    def write(self, data: bytes | memoryview, /) -> int:
+        if written := self._compressor.compress(data) if self._compressor else data:
+            self._file.write(written)
+        return len(data)
+
+    def flush(self) -> None:
+        """Libraries call this, but nothing need reach the file until it is closed."""
+
+    def close(self) -> None:
+        if self._compressor:
+            self._file.write(self._compressor.flush())
+        self._file.close()
+
+
+def _compressor(path: str) -> _Compressor | None:
+    match compression_of(path):
+        case "gzip":
+            import zlib
+
+            return zlib.compressobj(wbits=16 + zlib.MAX_WBITS)  # 16 asks for gzip's header, with no time in it
+        case "zstd":
+            from compression import zstd
+
+            return zstd.ZstdCompressor(options={zstd.CompressionParameter.checksum_flag: 1})
+    return None
+
+
+class _Chunks(list[bytes]):
+    def write(self, data: bytes) -> int:
+        self.append(data)
+        return len(data)
+
+    def flush(self) -> None:
+        pass
+
+
+def written_by(write: Callable[..., object], **options: Any) -> list[bytes]:
+    """What one of Polars' writers writes, in the pieces that it hands over. BytesIO would copy them all again."""
+    chunks = _Chunks()
+    write(chunks, **options)
+    return [chunk for chunk in chunks if chunk]

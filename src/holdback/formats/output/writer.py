@@ -1,0 +1,122 @@
+"""The sequential half of a Sink: it takes encoded batches in order, and puts them into files."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+
+from holdback.errors import Fatal
+from holdback.formats.output.paths import Target
+from holdback.formats.output.pieces import Piece, Run, SplitFiles, WholeFile, Written
+from holdback.formats.output.streams import FileStream
+
+if TYPE_CHECKING:
+    from holdback.formats.output.output import Output
+
+# An open file holds a compressor or a row group. Rows for further files wait on disk, so memory stays bounded.
+MAX_OPEN_FILES = 4
+
+__all__ = ["Encoded", "Writer", "Written"]
+
+
+class Encoded(NamedTuple):
+    runs: Sequence[Run]
+    seen: Sequence[str] = ()  # the extras that warnings are about, of those that these rows had
+    warnings: Sequence[str] = ()
+
+
+class Writer:
+    def __init__(self, output: Output, paths: Mapping[int | None, str], create: Callable[[Target], BinaryIO]) -> None:
+        self._output = output
+        self._paths = paths
+        self._create = create
+        self._open: dict[str, WholeFile | SplitFiles] = {}
+        self._waiting = _Backlog()
+        self._seen: set[str] = set()
+        self._warnings: dict[str, None] = {}
+
+    def write(self, encoded: Encoded) -> None:
+        self._seen.update(encoded.seen)
+        self._warnings |= dict.fromkeys(encoded.warnings)
+        for run in encoded.runs:
+            path = self._paths[run.file]
+            if path not in self._open and len(self._open) < MAX_OPEN_FILES:
+                self._open[path] = self._files(path)
+            if path in self._open:
+                self._open[path].write(run)
+            else:
+                self._waiting.add(path, run)
+
+    def close(self) -> list[Written]:
+        written: list[Written] = []
+        for path in dict.fromkeys(self._paths.values()):
+            files = self._open.pop(path, None) or self._files(path)
+            for run in self._waiting.runs(path):
+                files.write(run)
+            pieces = files.close()
+            self._warn_of_leftovers(path, len(pieces))
+            written += pieces
+        self._waiting.close()
+        layout = self._output.layout
+        for code, warning in self._output.choice.warnings(self._seen):
+            layout.warn(warning, code)
+        for warning in sorted(self._warnings):
+            layout.warn(warning)
+        return written
+
+    def _files(self, path: str) -> WholeFile | SplitFiles:
+        layout = self._output.layout
+        if split := layout.config.split:
+            return SplitFiles(split, layout, lambda number: self._piece(path, number))
+        return WholeFile(self._piece(path, 1))
+
+    def _piece(self, path: str, number: int) -> Piece:
+        output, config = self._output, self._output.layout.config
+        target = output.target(path, number)
+        stream = FileStream(self._create(target), target.path)
+        with_header = config.include_header and (number == 1 or config.split is None or config.split.repeat_header)
+        return Piece(target, stream, output.encoder.open(stream, output.blank(), with_header))
+
+    def _warn_of_leftovers(self, path: str, pieces: int) -> None:
+        """Files that this run did not write are not its to remove, but whoever reads the series should know."""
+        layout = self._output.layout
+        if layout.config.split and layout.config.if_exists != "unique_suffix":
+            following = self._output.target(path, pieces + 1).path
+            if Path(following).exists():
+                layout.warn(f"{following} is not from this run, which wrote {pieces} piece(s); it was left in place")
+
+
+class _Backlog:
+    """Runs put aside in a temporary file, which has no name and so cannot be left behind."""
+
+    def __init__(self) -> None:
+        self._file: BinaryIO | None = None
+        self._offsets: dict[str, list[int]] = {}
+
+    def add(self, path: str, run: Run) -> None:
+        import pickle
+        import tempfile
+        import weakref
+
+        try:
+            if self._file is None:
+                self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+                weakref.finalize(self, self._file.close)
+            self._offsets.setdefault(path, []).append(self._file.tell())
+            data = memoryview(pickle.dumps(run))
+            while data:
+                data = data[self._file.write(data) :]
+        except OSError as error:
+            message = f"cannot put rows for {path} aside in a temporary file: {error.strerror}"
+            raise Fatal(message, remedy="make room in the temporary folder, or set TMPDIR") from error
+
+    def runs(self, path: str) -> Iterator[Run]:
+        for offset in self._offsets.get(path, ()):
+            import pickle
+
+            assert self._file is not None
+            self._file.seek(offset)
+            yield pickle.load(self._file)
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
