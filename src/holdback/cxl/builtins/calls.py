@@ -1,0 +1,125 @@
+"""Checking a method call against the table, and the rules that all methods share."""
+
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+
+import polars as pl
+
+from holdback.cxl.builtins.table import Builtin, Parameter, builtins
+from holdback.cxl.lowering.builder import Builder
+from holdback.cxl.lowering.value import DATES, NUMBERS, Value, mismatch, null
+from holdback.cxl.syntax.source import UNKNOWN_NAME, quoted
+from holdback.errors import Refused, did_you_mean
+from holdback.values import ANY, DATE, INT, MAP, NULL, STRING, Kind, Type, decimals
+
+type Closure = Callable[[pl.Expr], Value]  # lowers the closure's body for a column of boxed elements
+
+# For each type of parameter: the kinds that suit it, and the type as which they are passed on.
+_PARAMETERS: dict[str, tuple[tuple[Kind, ...], Type | None]] = {
+    "string": ((Kind.STRING,), STRING),
+    "regex": ((Kind.STRING,), STRING),
+    "text": ((Kind.STRING,), None),
+    "int": (NUMBERS, INT),
+    "number": (NUMBERS, None),
+    "moment": (DATES, DATE),
+    "map": ((Kind.MAP,), MAP),
+    "any": (tuple(Kind), None),
+}
+_LARGEST_COUNT = 2**62
+
+
+def takes_no_arguments(name: str) -> bool:
+    return any(entry.name == name and all(each.optional for each in entry.parameters) for entry in builtins())
+
+
+def call(build: Builder, receiver: Value, name: str, given: Sequence[Value | Closure]) -> Value:
+    entry = _entry(name, receiver, given)
+    arguments: list[Value | Closure] = []
+    misfits: list[pl.Expr] = []
+    for parameter, argument in _paired(entry, given):
+        passed = _passed(build, entry, parameter, argument)
+        if isinstance(argument, Value) and isinstance(passed, Value) and passed.type != argument.type != NULL:
+            misfits.append(argument.expr.is_not_null() & passed.expr.is_null())
+        arguments.append(passed)
+
+    def lower(receiver: Value) -> Value:
+        result = entry.lower(build, Value(build.column(receiver.expr), receiver.type, receiver.literal), *arguments)
+        return result if isinstance(result, Value) else Value(result, entry.result or receiver.type)
+
+    # An argument of the wrong type gives null, even where a null argument has a meaning.
+    fits = build.column(~pl.any_horizontal(misfits)) if misfits else None
+    with nullcontext() if fits is None else build.only_if(fits):
+        cases = [[kind] for kind in entry.receivers]
+        result = build.dispatch([receiver], cases, lower, entry.result or receiver.type) if cases else lower(receiver)
+    return result if fits is None else Value(pl.when(fits).then(result.expr), result.type)
+
+
+def narrowed(build: Builder, argument: Value, takes: str) -> Value:
+    """The argument as the one type in which such a parameter is passed on, or null if it does not suit."""
+    kinds, type_ = _PARAMETERS[takes]
+    return build.stored(build.dispatch([argument], [[kind] for kind in kinds], _narrowed, type_ or ANY))
+
+
+def regex_fault(pattern: str) -> str | None:
+    try:
+        pl.Series([""]).str.contains(pattern)
+    except pl.exceptions.ComputeError as error:
+        reasons = [line.removeprefix("error: ") for line in str(error).splitlines() if line.startswith("error: ")]
+        return reasons[0] if reasons else "it is too large"
+    return None
+
+
+def _entry(name: str, receiver: Value, given: Sequence[Value | Closure]) -> Builtin:
+    named = [entry for entry in builtins() if entry.name == name]
+    if not named:
+        remedy = did_you_mean(name, dict.fromkeys(entry.name for entry in builtins()))
+        raise Refused(f"unknown method {quoted(name)}", code=UNKNOWN_NAME, remedy=remedy)
+    suited = [each for each in named if not each.receivers or receiver.kind in (*each.receivers, Kind.ANY, Kind.NULL)]
+    if not suited:
+        remedy = f"it is `{named[0].signature}`: convert the value first"
+        raise mismatch(f"`{name}` cannot be called on a value of type {receiver.type}", remedy)
+    closure = any(map(callable, given))
+    return next((each for each in suited if closure == any(p.takes == "closure" for p in each.parameters)), suited[0])
+
+
+def _paired(entry: Builtin, given: Sequence[Value | Closure]) -> list[tuple[Parameter, Value | Closure]]:
+    parameters = list(entry.parameters)
+    if parameters and parameters[-1].repeats:
+        parameters += parameters[-1:] * (len(given) - len(parameters))
+    if not sum(not each.optional for each in parameters) <= len(given) <= len(parameters):
+        raise mismatch(f"`{entry.name}` cannot take {len(given)} argument(s)", f"it is `{entry.signature}`")
+    return list(zip(parameters, [*given, *[null()] * len(parameters)], strict=False))
+
+
+def _passed(build: Builder, entry: Builtin, parameter: Parameter, argument: Value | Closure) -> Value | Closure:
+    what, remedy = f"the argument `{parameter.name}` of `{entry.name}`", f"it is `{entry.signature}`"
+    if (parameter.takes == "closure") == isinstance(argument, Value):
+        needed = "must be a closure, `it => …`" if parameter.takes == "closure" else "cannot be a closure"
+        raise mismatch(f"{what} {needed}", remedy)
+    if not isinstance(argument, Value):
+        return argument
+    kinds, type_ = _PARAMETERS[parameter.takes]
+    if argument.kind not in (*kinds, Kind.ANY, Kind.NULL):
+        raise mismatch(f"{what} cannot be of type {argument.type}", remedy)
+    if parameter.takes == "regex" and argument.literal and (fault := regex_fault(argument.literal)):
+        remedy = "write it for Rust's `regex`: no look-around or back-references, and a `\\` before a literal bracket"
+        raise mismatch(f"{quoted(argument.literal)} is not a valid regex: {fault}", remedy)
+    if type_ is None or argument.type == type_:
+        return argument
+    if argument.type == NULL:
+        return Value(null(type_).expr, type_, absent=True)
+    return narrowed(build, argument, parameter.takes)
+
+
+def _narrowed(argument: Value) -> Value:
+    """A number as a whole number, or a moment as its date."""
+    match argument.kind:
+        case Kind.FLOAT:
+            whole = argument.expr.fill_nan(None).clip(-_LARGEST_COUNT, _LARGEST_COUNT).cast(pl.Int64)
+            return Value(whole, INT)
+        case Kind.DECIMAL:
+            saturated = (decimals.to_float(argument.operand).sign() * _LARGEST_COUNT).cast(pl.Int64)
+            return Value(decimals.to_int(argument.operand).value.fill_null(saturated), INT)
+        case Kind.DATETIME:
+            return Value(argument.expr.dt.date(), DATE)
+    return argument

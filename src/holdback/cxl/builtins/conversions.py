@@ -1,0 +1,137 @@
+"""Conversions. Each `to_` method fails the row where its `try_` twin gives null. Empty text never converts."""
+
+from collections.abc import Callable
+from functools import partial
+
+import polars as pl
+
+from holdback.cxl.builtins import date_formats
+from holdback.cxl.builtins.settings import with_settings
+from holdback.cxl.builtins.table import builtin
+from holdback.cxl.lowering.builder import Builder
+from holdback.cxl.lowering.value import DATES, Value, null
+from holdback.values import BOOL, DATE, DATETIME, DECIMAL, FLOAT, INT, Kind, Type, decimals
+
+type Convert = Callable[..., Value]
+
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_CERTAIN = {(Kind.BOOL, Kind.INT), (Kind.INT, Kind.BOOL), (Kind.INT, Kind.FLOAT), (Kind.DECIMAL, Kind.FLOAT)}
+_CERTAIN |= {(Kind.INT, Kind.DECIMAL), DATES, DATES[::-1]}
+
+
+def conversion(signature: str, doc: str, text: str, gives: str, *, wanted: str) -> Callable[[Convert], Convert]:
+    """Adds `to_x` and `try_x`, from a function that gives null where it cannot convert."""
+    name = signature.partition("(")[0]
+
+    def add(convert: Convert) -> Convert:
+        def strictly(build: Builder, value: Value, *format_: Value) -> Value:
+            result = build.stored(convert(build, value, *format_))
+            if value.kind is not result.kind and (value.kind, result.kind) not in _CERTAIN:
+                how = [part for each in format_ if not each.absent for part in (" in the format ", each)]
+                build.fail(result.expr.is_null() & value.expr.is_not_null(), value, f" is not {wanted}", *how)
+            return result
+
+        builtin(f"value.to_{signature}", doc, f'"{text}".to_{name}()', gives)(strictly)
+        builtin(f"value.try_{signature}", f"As `to_{name}`, or null.", f'"n/a".try_{name}()', "null")(convert)
+        return convert
+
+    return add
+
+
+@conversion(
+    "int() -> int",
+    "From digits with an optional sign, from a number by dropping its fraction, or from a Bool.",
+    "+007",
+    "7",
+    wanted="a whole number that fits an int",
+)
+def to_int(build: Builder, value: Value) -> Value:
+    if value.kind is Kind.DECIMAL:
+        return Value(decimals.to_int(value.operand).value, INT)
+    if value.kind in (Kind.STRING, Kind.INT, Kind.FLOAT, Kind.BOOL):
+        return Value(value.expr.cast(pl.Int64, strict=False), INT)
+    return null(INT)
+
+
+@conversion(
+    "float() -> float",
+    "From a number, or from text, which may have an exponent or be `inf` or `nan`.",
+    "25e-3",
+    "0.025",
+    wanted="a number",
+)
+def to_float(build: Builder, value: Value) -> Value:
+    if value.kind is Kind.DECIMAL:
+        return Value(decimals.to_float(value.operand), FLOAT)
+    if value.kind in (Kind.STRING, Kind.INT, Kind.FLOAT):
+        return Value(value.expr.cast(pl.Float64, strict=False), FLOAT)
+    return null(FLOAT)
+
+
+@conversion(
+    "decimal() -> decimal",
+    "From a number, or from text, whose places it keeps. Text may have an exponent, and `_` after a digit.",
+    "1_000.50",
+    "1000.50",
+    wanted="a decimal number of at most 20 digits before the point and 18 after it",
+)
+def to_decimal(build: Builder, value: Value) -> Value:
+    match value.kind:
+        case Kind.STRING:
+            return Value(decimals.parse(value.expr, underscores=True), DECIMAL)
+        case Kind.FLOAT:
+            return Value(decimals.from_float(value.expr), DECIMAL)
+        case Kind.INT:
+            return Value(value.as_type(whole := Type(Kind.DECIMAL, 0)), whole)
+        case Kind.DECIMAL:
+            return Value(value.expr, value.type)
+    return null(DECIMAL)
+
+
+@conversion(
+    "bool() -> bool",
+    "From `true`, `yes`, `1`, `false`, `no` or `0` in any case, or from an Int, which is true unless 0.",
+    "Yes",
+    "true",
+    wanted="one of true, false, yes, no, 1 and 0",
+)
+def to_bool(build: Builder, value: Value) -> Value:
+    if value.kind is Kind.STRING:
+        return Value(value.expr.str.to_lowercase().replace_strict(_TRUTHS, default=None, return_dtype=pl.Boolean), BOOL)
+    return Value(value.expr != 0 if value.type == INT else value.only(BOOL), BOOL)
+
+
+@conversion(
+    "date(format?: string) -> date",
+    "From text in the `strftime` format, by default `%Y-%m-%d`, or from a DateTime.",
+    "2031-2-3",
+    "2031-02-03",
+    wanted="a date",
+)
+def to_date(build: Builder, value: Value, format_: Value) -> Value:
+    return _to_moment(build, value, format_, DATE)
+
+
+@conversion(
+    "datetime(format?: string) -> datetime",
+    "From text in the `strftime` format, by default `%Y-%m-%dT%H:%M:%S%.f`, or from a Date, at midnight.",
+    "2031-02-03T04:05:06",
+    "2031-02-03 04:05:06",
+    wanted="a date and time",
+)
+def to_datetime(build: Builder, value: Value, format_: Value) -> Value:
+    return _to_moment(build, value, format_, DATETIME)
+
+
+@builtin("any.format(ignored: string) -> string", "The same as `to_string`.", '2.50.format("")', "2.5")
+@builtin(
+    "any.to_string() -> string", "The value as text. Never fails.", '[1, "a", {k: 2.0}].to_string()', "[1, a, {k: 2}]"
+)
+def to_string(build: Builder, value: Value, *ignored: Value) -> pl.Expr:
+    return value.text()
+
+
+def _to_moment(build: Builder, value: Value, format_: Value, type_: Type) -> Value:
+    if value.kind is Kind.STRING:
+        return Value(with_settings(build, partial(date_formats.read, type_), value, [format_], type_), type_)
+    return Value(value.expr.cast(type_.dtype), type_) if value.kind in DATES else null(type_)

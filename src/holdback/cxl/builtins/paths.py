@@ -1,0 +1,54 @@
+"""File paths, as text with `/` between the parts. No file is touched."""
+
+import polars as pl
+
+from holdback.cxl.builtins.table import builtin
+from holdback.cxl.lowering.builder import Builder
+from holdback.cxl.lowering.value import Value
+from holdback.values import STRING
+
+
+@builtin(
+    "string.file_name() -> string",
+    "The last part. Null if there is none, or if it is `..`.",
+    '"in/may.tar.gz".file_name()',
+    "may.tar.gz",
+)
+def file_name(build: Builder, path: Value) -> pl.Expr:
+    name = build.column(_trimmed(path.expr).str.extract(r"[^/]+$", 0))
+    return pl.when(~name.is_in([".", ".."])).then(name)
+
+
+@builtin("string.file_stem() -> string", "The file name without its extension.", '"in/a.tar.gz".file_stem()', "a.tar")
+def file_stem(build: Builder, path: Value) -> pl.Expr:
+    return file_name(build, path).str.replace(r"(?s)^(.+)\.[^.]*$", "${1}")
+
+
+@builtin(
+    "string.extension() -> string",
+    "What follows the file name's last dot. Null if it has none, or only a leading one.",
+    '"in/may.tar.gz".extension()',
+    "gz",
+)
+def extension(build: Builder, path: Value) -> pl.Expr:
+    return file_name(build, path).str.extract(r"(?s)^.+\.([^.]*)$")
+
+
+@builtin(
+    "string.parent() -> string",
+    "The path without its last part. Null for `/` and for empty text.",
+    '"/srv/in/a.csv".parent()',
+    "/srv/in",
+)
+def parent(build: Builder, path: Value) -> pl.Expr:
+    return _trimmed(_trimmed(path.expr).str.extract(r"(?s)^(.*/|)[^/]+$"))
+
+
+@builtin("string.parent_name() -> string", "The file name of the parent.", '"/srv/in/a.csv".parent_name()', "in")
+def parent_name(build: Builder, path: Value) -> pl.Expr:
+    return file_name(build, Value(parent(build, path), STRING))
+
+
+def _trimmed(path: pl.Expr) -> pl.Expr:
+    """Without any `/` or `/.` at its end, though the root stays."""
+    return path.str.replace(r"^(/)\.?(/\.?)*$|(/\.?)+$", "${1}")

@@ -1,0 +1,45 @@
+"""Regular expressions, in the syntax of Rust's `regex`. A computed pattern that is invalid fails the row."""
+
+import polars as pl
+
+from holdback.cxl.builtins.calls import regex_fault
+from holdback.cxl.builtins.settings import with_settings
+from holdback.cxl.builtins.table import builtin
+from holdback.cxl.lowering.builder import Builder
+from holdback.cxl.lowering.value import Value, null
+from holdback.values import BOOL, STRING
+
+_FAULT = " is not a valid regex"
+
+
+@builtin("string.find(pattern: regex) -> bool", "The same as `matches`.", '"Lot 7".find("(?i)^lot")', "true")
+@builtin(
+    "string.matches(pattern: regex) -> bool",
+    "Whether the pattern is found anywhere. Anchor it with `^` and `$`.",
+    r'"lot 77".matches("^\d+$")',
+    "false",
+)
+def matches(build: Builder, text: Value, pattern: Value) -> pl.Expr:
+    return with_settings(build, _matches, text, [pattern], BOOL, _FAULT)
+
+
+@builtin(
+    "string.capture(pattern: regex, group?: int) -> string",
+    "A group of the first match, by default the whole of it. Null if there is none.",
+    r'"AB-204".capture("-(\d+)", 1)',
+    "204",
+)
+def capture(build: Builder, text: Value, pattern: Value, group: Value) -> pl.Expr:
+    return with_settings(build, _capture, text, [pattern, group], STRING, _FAULT)
+
+
+def _matches(text: pl.Expr, pattern: str | None) -> pl.Expr | None:
+    if pattern is None:
+        return null(BOOL).expr
+    return None if regex_fault(pattern) else text.str.contains(pattern)
+
+
+def _capture(text: pl.Expr, pattern: str | None, group: int | None) -> pl.Expr | None:
+    if pattern is None:
+        return null(STRING).expr
+    return None if regex_fault(pattern) else text.str.extract(pattern, min(max(group or 0, 0), len(pattern) + 1))

@@ -1,0 +1,171 @@
+"""Strings. Lengths and positions count code points, from 0."""
+
+import polars as pl
+
+from holdback.cxl.builtins.table import builtin
+from holdback.cxl.lowering.builder import MAX_BYTES, Builder
+from holdback.cxl.lowering.value import Value
+from holdback.values import STRING
+
+
+@builtin("string.upper() -> string", "Upper case, by the full Unicode rules.", '"straße".upper()', "STRASSE")
+def upper(build: Builder, text: Value) -> pl.Expr:
+    return text.expr.str.to_uppercase()
+
+
+@builtin("string.lower() -> string", "Lower case, by the full Unicode rules.", '"ÉTÉ".lower()', "été")
+def lower(build: Builder, text: Value) -> pl.Expr:
+    return text.expr.str.to_lowercase()
+
+
+@builtin("string.trim() -> string", "Removes white space from both ends.", '" a b ".trim()', "a b")
+def trim(build: Builder, text: Value) -> pl.Expr:
+    return text.expr.str.strip_chars()
+
+
+@builtin("string.trim_start() -> string", "Removes leading white space.", '" a ".trim_start() + "."', "a .")
+def trim_start(build: Builder, text: Value) -> pl.Expr:
+    return text.expr.str.strip_chars_start()
+
+
+@builtin("string.trim_end() -> string", "Removes trailing white space.", '"." + " a ".trim_end()', ". a")
+def trim_end(build: Builder, text: Value) -> pl.Expr:
+    return text.expr.str.strip_chars_end()
+
+
+@builtin("string|array.length() -> int", "The number of code points, or of elements.", '"Zoë".length()', "3")
+def length(build: Builder, value: Value) -> pl.Expr:
+    return (value.expr.str.len_chars() if value.type == STRING else value.expr.list.len()).cast(pl.Int64)
+
+
+@builtin("string.reverse() -> string", "The code points, last first.", '"stop".reverse()', "pots")
+def reverse(build: Builder, text: Value) -> pl.Expr:
+    # Polars' own `reverse` keeps a letter and its accents together.
+    return text.expr.str.split("").list.reverse().list.join("")
+
+
+@builtin("string.starts_with(s: string) -> bool", "Whether it begins with `s`.", '"AB-1".starts_with("AB")', "true")
+def starts_with(build: Builder, text: Value, part: Value) -> pl.Expr:
+    return text.expr.str.starts_with(part.expr)
+
+
+@builtin("string.ends_with(s: string) -> bool", "Whether it ends with `s`.", '"a.csv".ends_with(".xml")', "false")
+def ends_with(build: Builder, text: Value, part: Value) -> pl.Expr:
+    return text.expr.str.ends_with(part.expr)
+
+
+@builtin("string.contains(s: string) -> bool", "Whether the plain text `s` is in it.", '"ab".contains(".")', "false")
+def contains(build: Builder, text: Value, part: Value) -> pl.Expr:
+    return text.expr.str.contains(part.expr, literal=True)
+
+
+@builtin(
+    "string.replace(old: string, new: string) -> string",
+    "Replaces every occurrence of the plain text `old`. An empty one matches around each character.",
+    '"1.000.000".replace(".", "")',
+    "1000000",
+)
+def replace(build: Builder, text: Value, old: Value, new: Value) -> pl.Expr:
+    if old.literal is not None and new.literal is not None:
+        return text.expr.str.replace_all(old.literal, new.literal, literal=True)
+    return split_text(text.expr, old).list.join(build.column(new.expr))
+
+
+@builtin(
+    "string.substring(start: int, length?: int) -> string",
+    "The part from `start`. A negative or null `start` is 0; a negative or null `length` runs to the end.",
+    '"2031-02".substring(5, 2)',
+    "02",
+)
+def substring(build: Builder, text: Value, start: Value, count: Value) -> pl.Expr:
+    most = pl.when(count.expr >= 0).then(count.expr).otherwise(2**62)
+    return text.expr.str.slice(start.expr.fill_null(0).clip(0, 2**62), most.clip(0, 2**62))
+
+
+@builtin("string.left(n: int) -> string", "The first `n` characters. Null if `n` is negative.", '"abc".left(2)', "ab")
+def left(build: Builder, text: Value, count: Value) -> pl.Expr:
+    return text.expr.str.head(_natural(count))
+
+
+@builtin("string.right(n: int) -> string", "The last `n` characters. Null if `n` is negative.", '"abc".right(2)', "bc")
+def right(build: Builder, text: Value, count: Value) -> pl.Expr:
+    return text.expr.str.tail(_natural(count))
+
+
+@builtin(
+    "string.pad_left(n: int, s?: string) -> string",
+    "Fills up to `n` characters in front, with the first character of `s` or a space. Fails past 10 MiB.",
+    '"42".pad_left(5, "0")',
+    "00042",
+)
+def pad_left(build: Builder, text: Value, width: Value, fill: Value) -> pl.Expr:
+    return _padded(build, text, width, fill, in_front=True)
+
+
+@builtin(
+    "string.pad_right(n: int, s?: string) -> string",
+    "As `pad_left`, but fills at the end.",
+    '"ab".pad_right(4, ".")',
+    "ab..",
+)
+def pad_right(build: Builder, text: Value, width: Value, fill: Value) -> pl.Expr:
+    return _padded(build, text, width, fill, in_front=False)
+
+
+@builtin(
+    "string.repeat(n: int) -> string",
+    "`n` copies. Null if `n` is negative; fails past 10 MiB.",
+    '"ab".repeat(2)',
+    "abab",
+)
+def repeat(build: Builder, text: Value, count: Value) -> pl.Expr:
+    return _repeated(build, text.expr, _natural(count), pl.lit(0), count)
+
+
+@builtin(
+    "string.concat(s: text…) -> string",
+    "Appends each argument, skipping nulls. An Any adds its text.",
+    '"a".concat(null, "-", "b")',
+    "a-b",
+)
+def concat(build: Builder, text: Value, *parts: Value) -> pl.Expr:
+    return pl.concat_str(text.expr, *(part.text().fill_null("") for part in parts))
+
+
+@builtin(
+    "string.split(separator: string) -> array",
+    "The pieces between separators, empty ones too.",
+    '"a,,b".split(",")',
+    "[a, , b]",
+)
+def split(build: Builder, text: Value, separator: Value) -> pl.Expr:
+    return split_text(text.expr, separator).list.eval(Value(pl.element(), STRING).boxed())
+
+
+def split_text(text: pl.Expr, separator: Value) -> pl.Expr:
+    if separator.literal:
+        return text.str.split(separator.literal)
+    characters = pl.concat_list(pl.lit(""), text.str.extract_all("(?s)."), pl.lit(""))
+    return pl.when(separator.expr == "").then(characters).otherwise(text.str.split(separator.expr))
+
+
+def _natural(count: Value) -> pl.Expr:
+    return pl.when(count.expr >= 0).then(count.expr)
+
+
+def _padded(build: Builder, text: Value, width: Value, fill: Value, *, in_front: bool) -> pl.Expr:
+    if 0 <= (width.literal or -1) <= MAX_BYTES // 1024 and (fill.absent or fill.literal is not None):
+        pad = text.expr.str.pad_start if in_front else text.expr.str.pad_end
+        return pad(width.literal, (fill.literal or " ")[0])
+    character = (fill.expr.fill_null("") + " ").str.head(1)
+    missing = (_natural(width) - text.expr.str.len_chars()).clip(0)
+    padding = _repeated(build, character, missing, text.expr.str.len_bytes(), width)
+    return padding + text.expr if in_front else text.expr + padding
+
+
+def _repeated(build: Builder, text: pl.Expr, count: pl.Expr, other_bytes: pl.Expr, asked: Value) -> pl.Expr:
+    text, count = build.column(text), build.column(count)
+    too_long = build.column((count > 0) & (text.str.len_bytes() * count.cast(pl.Float64) + other_bytes > MAX_BYTES))
+    build.fail(too_long, "a count of ", asked, " makes a string larger than 10 MiB")
+    copies = build.reached(pl.when(text == "").then(count.clip(0, 0)).when(~too_long).then(count))
+    return text.str.head(0).str.pad_end(copies, "x").str.replace_all("x", text, literal=True)

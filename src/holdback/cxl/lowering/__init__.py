@@ -1,0 +1,1 @@
+"""From a tree to steps. Each construct is resolved, type-checked and lowered in one place."""

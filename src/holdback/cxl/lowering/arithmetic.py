@@ -1,0 +1,123 @@
+"""`+ - * / %` and negation."""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+
+import polars as pl
+
+from holdback.cxl.lowering.builder import Builder
+from holdback.cxl.lowering.value import NUMBERS, Value, beside_decimals, constant, unified
+from holdback.values import FLOAT, INT, STRING, Kind, decimals
+
+LEAST_INT = -(2**63)
+
+_PLAIN: dict[str, Callable[[pl.Expr, pl.Expr], pl.Expr]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+_DECIMAL = {
+    "+": decimals.add,
+    "-": decimals.subtract,
+    "*": decimals.multiply,
+    "/": decimals.divide,
+    "%": decimals.remainder,
+}
+
+
+def number_pairs(left: Value, right: Value) -> list[tuple[Kind, Kind]]:
+    """The kinds of number that can meet. A Float meets a Decimal only if it is a literal."""
+    return [
+        (a, b)
+        for a in NUMBERS
+        for b in NUMBERS
+        if {a, b} != {Kind.FLOAT, Kind.DECIMAL} or (left if a is Kind.FLOAT else right).literal is not None
+    ]
+
+
+def calculate(build: Builder, symbol: str, left: Value, right: Value) -> Value:
+    left, right = beside_decimals([left, right])
+    type_ = unified([left, right], f"`{symbol}`")
+    cases = number_pairs(left, right) + [(Kind.STRING, Kind.STRING)] * (symbol == "+")
+    return build.dispatch([left, right], cases, partial(_calculate, build, symbol), type_)
+
+
+def negate(build: Builder, operand: Value) -> Value:
+    if operand.literal is not None and operand.kind in NUMBERS:
+        return constant(-operand.literal if operand.type == INT else operand.literal.copy_negate())
+
+    def negated(number: Value) -> Value:
+        if number.kind is Kind.DECIMAL:
+            return build.decimal(decimals.negate(number.operand), [])
+        if number.type == INT:
+            build.fail(number.expr == LEAST_INT, "-(", number, ") is too large for an int")
+        return Value(-number.expr, number.type)
+
+    return build.dispatch([operand], [[kind] for kind in NUMBERS], negated, operand.type)
+
+
+def divide_floats(build: Builder, a: pl.Expr, b: pl.Expr) -> pl.Expr:
+    # In an expression, Polars divides by a constant by multiplying with its reciprocal, which changes the last bit.
+    return build.apply(operator.truediv, a, b)
+
+
+def _calculate(build: Builder, symbol: str, left: Value, right: Value) -> Value:
+    left, right = beside_decimals([left, right])
+    kinds = {left.kind, right.kind}
+    if Kind.STRING in kinds:
+        return Value(left.expr + right.expr, STRING)
+    if symbol == "/" or (symbol == "%" and (Kind.FLOAT not in kinds or build.lenient or right.type == INT)):
+        right = _nonzero(build, symbol, left, right)
+    if Kind.DECIMAL in kinds:
+        result = _DECIMAL[symbol](left.operand, right.operand)
+        return build.decimal(result, [left, right], left, f" {symbol} ", right)
+    if Kind.FLOAT in kinds:
+        return Value(_floats(build, symbol, left.as_type(FLOAT), right.as_type(FLOAT)), FLOAT)
+    return Value(_ints(build, symbol, left, right), INT)
+
+
+def _nonzero(build: Builder, symbol: str, left: Value, right: Value) -> Value:
+    """The divisor, with null for zero."""
+    if right.literal is not None and float(right.literal) != 0:
+        return right
+    zero = build.column(decimals.is_zero(right.operand) if right.kind is Kind.DECIMAL else right.expr.eq_missing(0))
+    if not build.lenient:
+        build.fail(zero & left.expr.is_not_null(), "division by zero: ", left, f" {symbol} ", right)
+    return build.stored(Value(pl.when(~zero).then(right.expr), right.type))
+
+
+def _ints(build: Builder, symbol: str, left: Value, right: Value) -> pl.Expr:
+    a, b = left.expr, right.expr
+    if symbol == "%":
+        return a - a.truncdiv(b) * b
+    if symbol == "/":
+        result, overflow = a.truncdiv(b), (a == LEAST_INT) & (b == -1)
+        if right.literal not in (None, -1):
+            return result
+    else:
+        # Polars wraps, so the test is made where there is room.
+        result = build.column(_PLAIN[symbol](a, b))
+        overflow = _PLAIN[symbol](a.cast(pl.Int128), b.cast(pl.Int128)) != result
+    build.fail(overflow, left, f" {symbol} ", right, " is too large for an int")
+    return result
+
+
+def _floats(build: Builder, symbol: str, a: pl.Expr, b: pl.Expr) -> pl.Expr:
+    if symbol in _PLAIN:
+        return _PLAIN[symbol](a, b)
+    return divide_floats(build, a, b) if symbol == "/" else build.apply(_fmod, a, b)
+
+
+def _fmod(a: pl.Series, b: pl.Series) -> pl.Series:
+    """Polars has no exact remainder of floats. This is long division by powers of two, which rounds nothing."""
+    x, y, rest, step = pl.col("x"), pl.col("y"), pl.col("rest"), pl.col("step")
+    defined = x.is_finite() & y.is_not_nan() & (y != 0)
+    frame = pl.DataFrame({"x": a, "y": b.abs()}).with_columns(rest=pl.when(defined).then(x.abs()))
+    while (frame["rest"] >= frame["y"]).any():
+        frame = frame.with_columns(step=_largest_doubling(y, rest))
+        frame = frame.with_columns(rest=pl.when(rest >= y).then(rest - step).otherwise(rest))
+    signed = pl.when(x.reinterpret(dtype=pl.Int64) < 0).then(-rest).otherwise(rest)
+    return frame.select(pl.when(defined).then(signed).otherwise(x * y * float("nan"))).to_series()
+
+
+def _largest_doubling(divisor: pl.Expr, limit: pl.Expr) -> pl.Expr:
+    doublings = (limit.log(2) - divisor.log(2)).floor().clip(0, 1000)
+    step = divisor * pl.lit(2.0).pow(doublings)
+    return pl.when(step > limit).then(divisor * pl.lit(2.0).pow(doublings - 1)).otherwise(step)

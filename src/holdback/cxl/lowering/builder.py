@@ -1,0 +1,163 @@
+"""Collecting steps, and knowing for which rows the current piece of the program counts as evaluated."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+
+import polars as pl
+from msgspec.structs import replace
+
+from holdback.cxl.lowering.value import Value, mismatch, null
+from holdback.cxl.machine.loop import Expansion, Loop
+from holdback.cxl.machine.run import TEMPORARY
+from holdback.cxl.machine.steps import Apply, Assign, Case, Check, Log, Step
+from holdback.values import ANY, STRING, Kind, Type, decimals, unbox
+
+MAX_BYTES = 10 * 2**20  # of a string, array or map that a program builds
+MAX_LOOP_DEPTH = 100
+_SHOWN_CHARACTERS = 60
+
+
+class Builder:
+    """Polars computes every step for every row. So a step must never raise, and only `fail` has an effect on a row."""
+
+    def __init__(self, *, lenient: bool = False) -> None:
+        self.steps: list[Step] = []
+        self.guard: pl.Expr | None = None  # a column that is true for the rows that reach this point; None for all
+        self.known: dict[int, Value] = {}  # values that every row at this point has already evaluated
+        self.lenient = lenient  # around aggregate calls, dividing by zero and ordering a null are harmless
+        self._numbers = count()
+        self._loops = 0
+
+    def fresh(self) -> str:
+        return f"{TEMPORARY}{next(self._numbers)}"
+
+    def assign(self, expr: pl.Expr) -> str:
+        name = self.fresh()
+        self.steps.append(Assign((expr.alias(name),)))
+        return name
+
+    def name(self, expr: pl.Expr) -> str:
+        return expr.meta.output_name() if expr.meta.is_column() else self.assign(expr)
+
+    def column(self, expr: pl.Expr) -> pl.Expr:
+        """`expr`, computed once however often the result is used."""
+        return pl.col(self.name(expr))
+
+    def stored(self, value: Value) -> Value:
+        return value if value.literal is not None else replace(value, expr=self.column(value.expr))
+
+    def reached(self, expr: pl.Expr) -> pl.Expr:
+        """`expr`, but null for the rows that do not reach this point: for work that is too costly to waste."""
+        return expr if self.guard is None else pl.when(self.guard).then(expr)
+
+    @contextmanager
+    def only_if(self, condition: pl.Expr) -> Iterator[None]:
+        before = self.guard, self.known
+        self.guard, self.known = self.column(self._guarded(condition)), dict(self.known)
+        yield
+        self.guard, self.known = before
+
+    @contextmanager
+    def apart(self) -> Iterator[list[Step]]:
+        """Collects steps in a list of their own."""
+        before = self.steps, self.known
+        self.steps, self.known = [], dict(self.known)
+        yield self.steps
+        self.steps, self.known = before
+
+    def fail(self, condition: pl.Expr, *message: str | Value | pl.Expr, category: str | None = None) -> None:
+        """Fails the rows that reach this point with the condition true. The message's first value is the culprit."""
+        culprit = next((part.text() for part in message if isinstance(part, Value)), null(STRING).expr)
+        detail = pl.concat_str(map(_shown, message))
+        self.steps.append(Check(self.name(self._guarded(condition)), detail, culprit, category))
+
+    def log(self, level: int, message: pl.Expr) -> None:
+        self.steps.append(Log(level, self._guard_name(), message))
+
+    def apply(self, function: Callable[..., pl.Series], *arguments: pl.Expr) -> pl.Expr:
+        result = self.fresh()
+        self.steps.append(Apply(function, tuple(self.name(self.reached(each)) for each in arguments), result))
+        return pl.col(result)
+
+    def decimal(self, result: decimals.Result, operands: Sequence[Value], *what: str | Value) -> Value:
+        """The result of a decimal operation, whose overflow fails the row."""
+        value = self.stored(Value(result.value, result.type))
+        if not result.overflow.meta.is_literal():
+            lost = pl.all_horizontal(value.expr.is_null(), *(operand.expr.is_not_null() for operand in operands))
+            self.fail(lost, *what, " is too large for a decimal, which holds 20 digits before the point")
+        return value
+
+    def dispatch(
+        self, operands: Sequence[Value], cases: Iterable[Sequence[Kind]], lower: Callable[..., Value], type_: Type
+    ) -> Value:
+        """`lower(*operands)` where their kinds are one of the cases, and null elsewhere.
+
+        Each case of an Any is lowered for itself and converted to `type_`. Without one, the result keeps its own type.
+        """
+        settled = all(operand.type != ANY for operand in operands)
+        operands = [operand.unboxed or operand for operand in operands]
+        fitting = [case for case in cases if all(v.kind in (k, Kind.ANY) for v, k in zip(operands, case, strict=True))]
+        if not fitting:
+            return null(type_)
+        if any(operand.type == ANY for operand in operands):
+            return Value(pl.coalesce([self._case(operands, case, lower, type_) for case in fitting]), type_)
+        result = lower(*operands)
+        if settled or result.type == type_:
+            return result
+        result = self.stored(result)
+        return Value(result.as_type(type_), type_, unboxed=result if type_ == ANY else None)
+
+    def _case(self, operands: Sequence[Value], case: Sequence[Kind], lower: Callable[..., Value], type_: Type) -> str:
+        pairs = list(zip(operands, case, strict=True))
+        with self.only_if(pl.all_horizontal([value.holds(kind) for value, kind in pairs if value.type == ANY])):
+            condition = self._guard_name() or ""
+            with self.apart() as body:
+                unboxed = [
+                    self.stored(Value(unbox(value.expr, Type(kind)), Type(kind))) if value.type == ANY else value
+                    for value, kind in pairs
+                ]
+                result = self.assign(self.reached(self.stored(lower(*unboxed)).as_type(type_)))
+        self.steps.append(Case(body=body, result=result, condition=condition, dtype=type_.dtype))
+        return result
+
+    def loop(
+        self,
+        lists: pl.Expr,
+        body: Callable[[pl.Expr], tuple[pl.Expr, pl.Expr | None]],
+        *,
+        splice: bool = False,
+        first_only: bool = False,
+        expansion: Expansion | None = None,
+    ) -> pl.Expr:
+        """The list of each row's items. `body` gives an element's item, and the condition for keeping it."""
+        if self._loops == MAX_LOOP_DEPTH:
+            raise mismatch(f"loops are nested more than {MAX_LOOP_DEPTH} deep", "name the inner ones with `let`")
+        source, element, guard, outer_guard = self.name(lists), self.fresh(), self._guard_name(), self.guard
+        self.guard, self._loops = None, self._loops + 1
+        with self.apart() as steps:
+            item, keep = body(pl.col(element))
+            item_name, keep_name = self.name(item), None if keep is None else self.name(keep)
+        self.guard, self._loops = outer_guard, self._loops - 1
+        result = self.fresh()
+        self.steps.append(Loop(
+            body=steps, result=result, source=source, element=element, item=item_name, guard=guard, keep=keep_name,
+            splice=splice, first_only=first_only, expansion=expansion,
+        ))  # fmt: skip
+        return pl.col(result)
+
+    def _guarded(self, condition: pl.Expr) -> pl.Expr:
+        return condition if self.guard is None else self.guard & condition
+
+    def _guard_name(self) -> str | None:
+        return None if self.guard is None else self.name(self.guard)
+
+
+def _shown(value: str | Value | pl.Expr) -> pl.Expr:
+    if not isinstance(value, Value):
+        return pl.lit(value) if isinstance(value, str) else value
+    text = value.text()
+    cut = pl.when(text.str.len_chars() > _SHOWN_CHARACTERS).then(text.str.head(_SHOWN_CHARACTERS) + "…").otherwise(text)
+    if value.kind in (Kind.STRING, Kind.ANY):
+        cut = pl.when(value.holds(Kind.STRING)).then('"' + cut + '"').otherwise(cut)
+    return cut.fill_null("null")

@@ -1,0 +1,93 @@
+"""`== != < <= > >=`."""
+
+import operator
+from collections.abc import Callable
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from holdback.cxl.lowering.arithmetic import number_pairs
+from holdback.cxl.lowering.builder import Builder
+from holdback.cxl.lowering.value import DATES, Value, beside_decimals, unified
+from holdback.values import BOOL, FLOAT, NULL, Kind, decimals, unbox_value
+
+_ORDERED = (Kind.STRING, *DATES)
+_CONTAINERS = (Kind.ARRAY, Kind.MAP)
+_OPERATORS: dict[str, Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
+    "==": operator.eq,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+def compare(build: Builder, symbol: str, left: Value, right: Value) -> Value:
+    unified(beside_decimals([left, right]), f"`{symbol}`")
+    if symbol in ("==", "!="):
+        same = equal(build, left, right)
+        return Value(same if symbol == "==" else ~same, BOOL)
+    ordered = order(build, symbol, left, right)
+    return Value(ordered.fill_null(False) if build.lenient else ordered, BOOL)
+
+
+def equal(build: Builder, left: Value, right: Value) -> pl.Expr:
+    """Never null. Types that do not unify are unequal."""
+    both_null = left.expr.is_null() & right.expr.is_null()
+    if NULL in (left.type, right.type):
+        return both_null
+    if left.type == right.type and left.kind in (Kind.BOOL, Kind.INT, *_ORDERED):
+        return left.expr.eq_missing(right.expr)
+    return _dispatch(build, "==", left, right, (*_ORDERED, Kind.BOOL, *_CONTAINERS)).fill_null(both_null)
+
+
+def order(build: Builder, symbol: str, left: Value, right: Value) -> pl.Expr:
+    ordered = _dispatch(build, symbol, left, right, _ORDERED)
+    if left.kind in (Kind.INT, Kind.FLOAT, Kind.DECIMAL, *_ORDERED) and right.kind is not Kind.ANY:
+        return ordered
+    return pl.when(left.expr.is_not_null() & right.expr.is_not_null()).then(ordered.fill_null(False))
+
+
+def _dispatch(build: Builder, symbol: str, left: Value, right: Value, others: tuple[Kind, ...]) -> pl.Expr:
+    cases = number_pairs(left, right) + [(kind, kind) for kind in others]
+    return build.dispatch([left, right], cases, partial(_compare, build, symbol), BOOL).expr
+
+
+def _compare(build: Builder, symbol: str, left: Value, right: Value) -> Value:
+    left, right = beside_decimals([left, right])
+    kinds, test = {left.kind, right.kind}, _OPERATORS[symbol]
+    if Kind.DECIMAL in kinds:
+        return Value(test(*decimals.aligned(left.operand, right.operand)), BOOL)
+    if Kind.FLOAT in kinds:
+        # To Polars NaN equals itself and is the greatest Float.
+        a, b = left.as_type(FLOAT), right.as_type(FLOAT)
+        return Value(
+            pl.when(a.is_not_null() & b.is_not_null()).then(test(a, b) & a.is_not_nan() & b.is_not_nan()), BOOL
+        )
+    if left.kind in _CONTAINERS:
+        alike = build.column(left.expr.list.len() == right.expr.list.len())
+        same = build.apply(_same_contents, pl.when(alike).then(left.boxed()), right.boxed())
+        return Value(pl.when(alike).then(same).otherwise(alike), BOOL)
+    return Value(test(left.expr, right.expr), BOOL)
+
+
+def _same_contents(left: pl.Series, right: pl.Series) -> pl.Series:
+    # Only boxes that may spell one value in two ways, or hold a NaN, need to be opened.
+    same = left == right
+    doubtful = (left.str.contains(r"\x1f1*(2|0[fd])") | right.str.contains(r"\x1f1*0[fd]")) & same.is_not_null()
+    rows = doubtful.arg_true()
+    pairs = zip(left.gather(rows), right.gather(rows), strict=True)
+    return same.scatter(rows, pl.Series([_same(unbox_value(a), unbox_value(b)) for a, b in pairs], dtype=pl.Boolean))
+
+
+def _same(a: Any, b: Any) -> bool:
+    types = {type(a), type(b)}
+    if types == {list}:
+        return len(a) == len(b) and all(map(_same, a, b, strict=True))
+    if types == {dict}:
+        return a.keys() == b.keys() and all(_same(a[key], b[key]) for key in a)
+    if types == {int, float}:
+        return float(a) == float(b)
+    return (len(types) == 1 or types == {int, Decimal}) and bool(a == b)

@@ -1,0 +1,127 @@
+"""A typed column, and how types meet."""
+
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from functools import reduce
+from typing import Any
+
+import polars as pl
+from msgspec import Struct
+
+from holdback import values
+from holdback.cxl.syntax.source import WRONG_TYPE, quoted
+from holdback.cxl.syntax.tree import Constant
+from holdback.errors import Refused
+from holdback.values import ANY, BOOL, FLOAT, MAX_SCALE, MAX_WHOLE_DIGITS, NULL, Kind, Type
+
+CONDITION_REMEDY = "compare it with something, as in `x > 0` or `not x.is_null()`"
+
+NUMBERS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL)
+DATES = (Kind.DATE, Kind.DATETIME)
+KINDS = tuple(kind for kind in Kind if kind not in (Kind.NULL, Kind.ANY))  # that a value which is present can have
+
+
+class Value(Struct, frozen=True):
+    expr: pl.Expr
+    type: Type
+    literal: Any = None  # what the program wrote, if this is a literal; a Float is kept as a Decimal
+    unboxed: Value | None = None  # of an Any: what it holds, where that is known beforehand
+    absent: bool = False  # of an argument: it was left out, or written as `null`
+
+    @property
+    def kind(self) -> Kind:
+        return self.type.kind
+
+    @property
+    def operand(self) -> tuple[pl.Expr, Type]:
+        return self.expr, self.type
+
+    def as_type(self, type_: Type) -> pl.Expr:
+        return values.convert(self.expr, self.type, type_)
+
+    def boxed(self) -> pl.Expr:
+        return self.as_type(ANY)
+
+    def text(self) -> pl.Expr:
+        return values.text(self.expr, self.type)
+
+    def only(self, type_: Type) -> pl.Expr:
+        """The value where it has this type, and null elsewhere."""
+        if self.type == ANY:
+            return values.unbox(self.expr, type_)
+        return self.expr if self.type == type_ else null(type_).expr
+
+    def holds(self, *kinds: Kind) -> pl.Expr:
+        if self.type == ANY:
+            return values.holds(self.expr, *kinds)
+        return self.expr.is_not_null() if self.kind in kinds else pl.lit(False)
+
+    def is_true(self) -> pl.Expr:
+        return self.only(BOOL).fill_null(False)
+
+
+def null(type_: Type = NULL) -> Value:
+    return Value(pl.lit(None, type_.dtype), type_)
+
+
+def constant(written: Constant) -> Value:
+    value = float(written) if isinstance(written, Decimal) else written
+    type_ = values.type_of(value)
+    return Value(values.literal(value, type_), type_, written)
+
+
+def mismatch(message: str, remedy: str) -> Refused:
+    """A type error. The node that is being lowered gives it its place."""
+    return Refused(message, code=WRONG_TYPE, remedy=remedy)
+
+
+def require(value: Value, type_: Type, role: str, remedy: str, code: str = WRONG_TYPE) -> None:
+    if value.type not in (type_, ANY, NULL):
+        raise Refused(f"{role} must be {type_}, but this is {value.type}", code=code, remedy=remedy)
+
+
+def beside_decimals(operands: Sequence[Value]) -> Sequence[Value]:
+    """Float literals become exact decimals, if that lets the operands unify."""
+    kinds = {operand.kind for operand in operands if operand.literal is None or operand.type != FLOAT}
+    if Kind.DECIMAL not in kinds or not kinds <= {Kind.DECIMAL, Kind.INT, Kind.NULL}:
+        return operands
+    return [_exactly(operand.literal) if operand.type == FLOAT else operand for operand in operands]
+
+
+def common_type(operands: Sequence[Value]) -> Type | None:
+    """For operands that `beside_decimals` has seen."""
+    types: list[Type | None] = [operand.type for operand in operands]
+    return ANY if ANY in types else reduce(lambda a, b: a and b and values.unify(a, b), types)
+
+
+def unified(operands: Sequence[Value], what: str) -> Type:
+    if type_ := common_type(operands):
+        return type_
+    kinds = [operand.kind for operand in operands if operand.type != NULL]
+    if {Kind.DECIMAL, Kind.FLOAT} <= set(kinds):
+        remedy = "convert the float with `.to_decimal()`, which keeps amounts exact"
+    else:
+        remedy = "convert one of them, with a method such as `.to_string()`, `.to_int()` or `.to_date()`"
+    raise mismatch(f"{what} cannot mix {' and '.join(dict.fromkeys(kinds))}", remedy)
+
+
+def choose(
+    conditions: Sequence[pl.Expr], results: Sequence[Value], store: Callable[[pl.Expr], pl.Expr] = lambda expr: expr
+) -> Value:
+    """The result beside the first true condition, else the last. They are converted to one type, or boxed."""
+    results = beside_decimals(results)
+    type_ = common_type(results) or ANY
+    if type_ == NULL:
+        return null()
+    chosen = results[-1].as_type(type_)
+    for condition, result in reversed(list(zip(conditions, results, strict=False))):
+        chosen = store(pl.when(condition).then(result.as_type(type_)).otherwise(chosen))
+    return Value(chosen, type_)
+
+
+def _exactly(written: Decimal) -> Value:
+    if -int(written.as_tuple().exponent) > MAX_SCALE or written.copy_abs() >= 10**MAX_WHOLE_DIGITS:
+        remedy = f"a decimal holds {MAX_WHOLE_DIGITS} digits before the point and {MAX_SCALE} after it"
+        raise mismatch(f"{quoted(format(written, 'f'))} has too many digits to be a decimal", remedy)
+    type_ = values.type_of(written)
+    return Value(values.literal(written, type_), type_)

@@ -1,0 +1,208 @@
+"""The program of a Transform or a Combine."""
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+from msgspec import Struct
+
+from holdback.cxl.lowering import expansion
+from holdback.cxl.lowering.environment import Environment
+from holdback.cxl.lowering.expansion import Body, Emits
+from holdback.cxl.lowering.lowering import Lowering
+from holdback.cxl.lowering.statements import lower_plain, opened
+from holdback.cxl.lowering.value import Value, constant, mismatch
+from holdback.cxl.machine.loop import Expansion
+from holdback.cxl.machine.schedule import can_fail, schedule
+from holdback.cxl.machine.steps import Step, Write
+from holdback.cxl.modules import Module
+from holdback.cxl.scope import Scope, Variable
+from holdback.cxl.stage import Stage
+from holdback.cxl.syntax import tree
+from holdback.cxl.syntax.source import Source, deep_stack
+from holdback.cxl.windows import WindowCall, Windows
+from holdback.values import ANY, FLOAT, INT, NULL, Columns, group_key, unkeyable
+
+MAX_EXPANSION = 10_000
+
+
+class Program(Struct, frozen=True):
+    stages: tuple[Stage, ...]
+    emitted: Columns  # in order of first emit
+    expands: bool
+    writes: tuple[Variable, ...]
+    windows: tuple[WindowCall, ...]
+    feeds_itself: bool  # a row may read what an earlier row wrote, so rows must be run one at a time
+    variables: tuple[Variable, ...]  # read or written
+    columns: frozenset[str]
+    can_fail: bool
+    imports: Mapping[str, Module]
+
+
+def compile_program(
+    source: str | Source,
+    scope: Scope,
+    *,
+    window: Columns | None = None,
+    max_expansion: int = MAX_EXPANSION,
+    simple: bool = False,
+) -> Program:
+    """`window` has the columns of the partitioned rows. A `simple` program works on each row by itself."""
+    statements, env = opened(source if isinstance(source, Source) else Source(source), scope)
+    with deep_stack():
+        return _Transform(scope, window, Expansion(max_expansion), simple).program(statements, env)
+
+
+class _Transform(Lowering):
+    def __init__(self, scope: Scope, window: Columns | None, limit: Expansion, simple: bool) -> None:
+        super().__init__(scope)
+        self.windows = None if window is None else Windows(self, window)
+        self.limit, self.simple = limit, simple
+        self.emitted: Emits = {}
+        self.bodies: list[Body] = []
+        self.cuts: list[tuple[list[Step], tuple[str, ...]]] = []  # the steps before each `distinct`, and its key
+        self.writes: dict[Variable, None] = {}
+        self.surely_written: set[Variable] = set()  # by every row that gets this far
+        self.read_unwritten: set[Variable] = set()
+
+    def program(self, statements: Sequence[tree.Node], env: Environment) -> Program:
+        yielded = self._block(statements, env, {}, nested=False)
+        records = {variable.column: variable.type for variable in self.writes if variable.namespace == "record"}
+        if yielded is None:
+            types = {name: value.type for name, value in self.emitted.items()}
+            stages = self._stages({name: self.build.name(value.expr) for name, value in self.emitted.items()}, None)
+        else:
+            types = expansion.complete(self.bodies, self.emitted, {**self.scope.columns, **records})
+            stages = self._stages({name: str(number) for number, name in enumerate(types)}, self.build.name(yielded))
+        return Program(
+            stages=stages,
+            emitted={name: type_ for name, type_ in types.items() if name not in records},
+            expands=yielded is not None,
+            writes=tuple(self.writes),
+            windows=tuple(self.windows.calls if self.windows else ()),
+            feeds_itself=any(each.namespace != "record" for each in self.read_unwritten.intersection(self.writes)),
+            variables=tuple(self.variables | self.writes),
+            columns=frozenset(self.columns),
+            can_fail=any(can_fail(stage.steps) for stage in stages),
+            imports=env.imports,
+        )
+
+    def window(self, node: tree.WindowFunction, env: Environment) -> Value:
+        return self.windows.lower(node, env) if self.windows else super().window(node, env)
+
+    def read_variable(self, variable: Variable) -> Value:
+        self.read_unwritten |= {variable} - self.surely_written
+        return super().read_variable(variable)
+
+    def _stages(self, outputs: Mapping[str, str], yielded: str | None) -> tuple[Stage, ...]:
+        supplied = tuple(
+            name for call in (self.windows.calls if self.windows else ()) for name in (call.result, call.fault)
+        )
+        needed = {yielded} if yielded else set(outputs.values())
+        stages = [Stage(schedule(self.build.steps, needed), (), tuple(outputs.items()), yielded, supplied)]
+        for steps, key in reversed(self.cuts):
+            needed.update(key)
+            stages.insert(0, Stage(schedule(steps, needed), key, supplied=supplied))
+        return tuple(stages)
+
+    def _block(
+        self, statements: Sequence[tree.Node], env: Environment, emits: Emits, *, nested: bool
+    ) -> pl.Expr | None:
+        """Lowers the statements, adding to `emits`. Gives the list of rows, if blocks among them yield it."""
+        yielded = None
+        for node in statements:
+            with self.placed(node, env):
+                self._refuse_if_not_simple(node)
+                match node:
+                    case tree.Let():
+                        env = self.let(node, env)
+                    case tree.Emit():
+                        self._emit(node, env, emits)
+                    case tree.EmitEach():
+                        yielded = self._emit_each(node, env, emits, yielded)
+                    case tree.Trace() | tree.Filter() | tree.Distinct() if nested:
+                        self._not_in_body(node, env)
+                    case tree.Distinct():
+                        key = self._distinct_key(node, env)
+                        self.cuts.append((self.build.steps, key))
+                        self.build.steps = []
+                    case _:
+                        lower_plain(self, node, env)
+        return yielded
+
+    def _refuse_if_not_simple(self, node: tree.Node) -> None:
+        match node:
+            case tree.EmitEach() | tree.Distinct() | tree.Emit(target=tree.Dollar(namespace="pipeline" | "source")) if (
+                self.simple
+            ):
+                what = {tree.EmitEach: "`emit each`", tree.Distinct: "`distinct`"}.get(
+                    type(node), "writing this variable"
+                )
+                raise mismatch(f"{what} is not possible in a combine", "do it in a transform after the combine")
+
+    def _emit(self, node: tree.Emit, env: Environment, emits: Emits) -> None:
+        if isinstance(node.target, str):
+            with self.statement(node.target):
+                emits[node.target] = self.emitted[node.target] = self.lower(node.value, env)
+            self.emitted_names.add(node.target)
+            return
+        with self.placed(node.target, env):
+            variable = self.scope.variable(node.target.namespace, node.target.name, True)
+        with self.statement():
+            value = self._as_declared(self.lower(node.value, env), variable)
+        self.writes[variable] = None
+        if variable.namespace == "record":
+            emits[variable.column] = self.emitted[variable.column] = value
+        else:
+            self.build.steps.append(Write(variable, self.build.name(value.expr)))
+            self.surely_written.add(variable)
+
+    def _as_declared(self, value: Value, variable: Variable) -> Value:
+        type_, name = variable.type, f"`${variable.namespace}.{variable.name}`"
+        suitable = [type_, *[INT] * (type_ == FLOAT)]
+        if value.type not in (*suitable, ANY, NULL):
+            raise mismatch(
+                f"{name} is declared as {type_}, but this is {value.type}", "convert it, or declare that type"
+            )
+        converted = self.build.column(pl.coalesce(Value(value.only(each), each).as_type(type_) for each in suitable))
+        if value.type == ANY:
+            self.build.fail(
+                converted.is_null() & value.expr.is_not_null(), value, f" does not suit {name}, of type {type_}"
+            )
+        return Value(converted, type_)
+
+    def _emit_each(self, node: tree.EmitEach, env: Environment, emits: Emits, earlier: pl.Expr | None) -> pl.Expr:
+        def body(element: pl.Expr) -> tuple[pl.Expr, None]:
+            own, surely_written = dict(emits), set(self.surely_written)
+            rows = self._block(node.body, self.bind(env, node.name, Value(element, ANY)), own, nested=True)
+            self.surely_written = surely_written
+            if rows is None:
+                self.bodies.append(Body(self.build.steps, row := self.build.fresh(), own))
+                return pl.col(row), None
+            return rows, None
+
+        with self.statement():
+            lists = expansion.elements(self.build, self.lower(node.source, env), outer=node.outer)
+            splice = any(isinstance(statement, tree.EmitEach) for statement in node.body)
+            rows = self.build.loop(lists, body, splice=splice, expansion=self.limit)
+            return rows if earlier is None else expansion.one_after_another(self.build, earlier, rows, self.limit)
+
+    def _not_in_body(self, node: tree.Trace | tree.Filter | tree.Distinct, env: Environment) -> None:
+        with self.build.apart():  # checked, but never run
+            if isinstance(node, tree.Distinct):
+                self._distinct_key(node, env)
+            else:
+                lower_plain(self, node, env)
+        if not isinstance(node, tree.Trace):
+            with self.statement():
+                keyword = "filter" if isinstance(node, tree.Filter) else "distinct"
+                self.build.fail(
+                    pl.lit(True), f"`{keyword}` cannot run inside `emit each`: apply it in a later transform"
+                )
+
+    def _distinct_key(self, node: tree.Distinct, env: Environment) -> tuple[str, ...]:
+        with self.statement():
+            parts = [self.lower(node.by, env)] if node.by else [self.column(name) for name in self.scope.columns]
+            for part in parts:
+                if (unusable := unkeyable(*part.operand)) is not None:
+                    self.build.fail(unusable, part, " cannot be a `distinct` key: NaN, arrays and maps are none")
+            return tuple(self.build.assign(group_key(*part.operand)) for part in parts or [constant(True)])

@@ -1,0 +1,63 @@
+"""Running a program on a batch."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+
+import polars as pl
+from msgspec import Struct
+
+from holdback.cxl.machine.run import Crowded, Run
+from holdback.cxl.machine.steps import Step
+from holdback.cxl.scope import Variable
+from holdback.values import hidden
+
+ELEMENT = hidden("element")  # UInt32: after `emit each`, numbers the rows of each input row from 0
+
+_YIELDED = hidden("yielded")
+
+
+class Outcome(Struct, frozen=True):
+    rows: pl.DataFrame
+    failed: pl.DataFrame | None = None
+    filtered: int = 0  # input rows
+    writes: Mapping[Variable, pl.DataFrame] = {}  # the input rows that wrote each, with the last value they wrote
+
+
+class Stage(Struct, frozen=True):
+    """The part of a program up to a `distinct`, or up to its end."""
+
+    steps: tuple[Step, ...]
+    distinct: tuple[str, ...] = ()  # the columns on which the engine keeps first rows, before the next stage
+    outputs: tuple[tuple[str, str], ...] = ()  # each column to set, and the column that holds its value
+    yielded: str | None = None  # with `emit each`: the column that lists what each row yields, as structs
+    supplied: tuple[str, ...] = ()  # the window columns, which go no further
+
+    def run(self, frame: pl.DataFrame) -> Iterator[Outcome]:
+        """One outcome, unless `emit each` makes so many rows that the batch is taken in slices."""
+        pending = deque([frame])
+        while pending:
+            piece = pending.popleft()
+            try:
+                run = Run(piece).execute(self.steps)
+            except Crowded as crowded:
+                pending.extendleft(reversed(crowded.split(piece)))
+            else:
+                run.flush_log()
+                yield self._outcome(run)
+
+    def _outcome(self, run: Run) -> Outcome:
+        if self.distinct:
+            rows = run.only_living(run.frame)
+        elif self.yielded:
+            rows = run.survivors([(_YIELDED, self.yielded)], self.supplied).filter(pl.col(_YIELDED).list.len() > 0)
+        else:
+            rows = run.survivors(self.outputs, self.supplied)
+        failed = run.failed(self.supplied)
+        filtered = run.input.height - rows.height - (0 if failed is None else failed.height)
+        return Outcome(self._expanded(rows) if self.yielded else rows, failed, filtered, run.written(self.supplied))
+
+    def _expanded(self, rows: pl.DataFrame) -> pl.DataFrame:
+        numbers = pl.int_ranges(pl.col(_YIELDED).list.len(), dtype=pl.UInt32).alias(ELEMENT)
+        rows = rows.with_columns(numbers).explode(_YIELDED, ELEMENT)
+        columns = [pl.col(_YIELDED).struct.field(field).alias(name) for name, field in self.outputs]
+        return rows.with_columns(columns).drop(_YIELDED)

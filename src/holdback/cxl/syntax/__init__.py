@@ -1,0 +1,1 @@
+"""From text to a tree: nothing here knows about columns or types."""

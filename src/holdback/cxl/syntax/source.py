@@ -1,0 +1,47 @@
+"""The text of a program, and refusals that point into it."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from msgspec import Struct
+
+from holdback.config import Text
+from holdback.errors import Place, Refused
+
+SYNTAX = "E202"
+UNKNOWN_NAME = "E203"
+WRONG_TYPE = "E200"
+
+_STACK_FRAMES = 50_000
+
+
+class Source(Struct, frozen=True):
+    text: str
+    file: str = "<cxl>"  # used unless the text knows its own place in a pipeline file
+
+    def place(self, offset: int) -> Place:
+        if isinstance(self.text, Text) and (place := self.text.place_of(offset)):
+            return place
+        start = self.text.rfind("\n", 0, offset) + 1
+        line = self.text[start:].partition("\n")[0].rstrip("\r")
+        return Place(self.file, self.text.count("\n", 0, start) + 1, offset - start + 1, line)
+
+    def refusal(self, offset: int, code: str, message: str, remedy: str = "") -> Refused:
+        return Refused(message, code=code, at=self.place(offset), remedy=remedy)
+
+
+def quoted(text: str) -> str:
+    """A piece of the user's program, short enough for a message."""
+    return f"`{text}`" if len(text) <= 60 else f"`{text[:60]}…`"
+
+
+@contextmanager
+def deep_stack() -> Iterator[None]:
+    """Room to walk the deepest tree that the language's own limits let through."""
+    before = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(before, _STACK_FRAMES))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(before)
