@@ -36,6 +36,11 @@ class Program(Struct, frozen=True):
     columns: frozenset[str]
     can_fail: bool
     imports: Mapping[str, Module]
+    sources: Mapping[str, frozenset[str]]  # the input columns that each emitted one is made of
+
+    def reads_for(self, column: str) -> frozenset[str]:
+        """The input columns behind an output column."""
+        return self.sources.get(column, frozenset([column]))
 
 
 def compile_program(
@@ -58,6 +63,7 @@ class _Transform(Lowering):
         self.windows = None if window is None else Windows(self, window)
         self.limit, self.simple = limit, simple
         self.emitted: Emits = {}
+        self.sources: dict[str, frozenset[str]] = {}
         self.bodies: list[Body] = []
         self.cuts: list[tuple[list[Step], tuple[str, ...]]] = []  # the steps before each `distinct`, and its key
         self.writes: dict[Variable, None] = {}
@@ -84,6 +90,7 @@ class _Transform(Lowering):
             columns=frozenset(self.columns),
             can_fail=any(can_fail(stage.steps) for stage in stages),
             imports=env.imports,
+            sources=self.sources,
         )
 
     def window(self, node: tree.WindowFunction, env: Environment) -> Value:
@@ -143,6 +150,9 @@ class _Transform(Lowering):
         if isinstance(node.target, str):
             with self.statement(node.target):
                 emits[node.target] = self.emitted[node.target] = self.lower(node.value, env)
+                # The rows of an earlier block keep the value that they were given.
+                earlier = self.sources.get(node.target, ()) if self.bodies else ()
+                self.sources[node.target] = frozenset(self.read.union(earlier))
             self.emitted_names.add(node.target)
             return
         with self.placed(node.target, env):

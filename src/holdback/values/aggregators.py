@@ -10,7 +10,7 @@ from holdback.values.hidden import hidden
 from holdback.values.keys import NUMBERS
 from holdback.values.number_text import parse_digits
 from holdback.values.picks import Collect, Extreme, First
-from holdback.values.states import Aggregator, Count, Finished
+from holdback.values.states import Aggregator, Count, Finished, running_max
 from holdback.values.sums import sum_of
 from holdback.values.types import ANY, DECIMAL, FLOAT, INT, NULL, Kind, Type
 
@@ -64,6 +64,10 @@ class _OfBoxedNumbers(Aggregator):
     def merge(self, columns: Sequence[str]) -> list[pl.Expr]:
         merged = [state for way in self._ways for state in way.merge(columns)]
         return merged + [state.max() for state in self._present(columns, "way")]
+
+    def running(self, columns: Sequence[str]) -> list[pl.Expr]:
+        sums = [state for way in self._ways for state in way.running(columns)]
+        return sums + [running_max(state) for state in self._present(columns, "way")]
 
     def finish(self, states: pl.DataFrame) -> Finished:
         values, overflows = [], []

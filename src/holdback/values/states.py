@@ -29,6 +29,10 @@ class Aggregator(ABC):
     def finish(self, states: pl.DataFrame) -> Finished:
         """The value, and the never-null condition that it overflowed (None if it cannot)."""
 
+    def running(self, columns: Sequence[str]) -> list[pl.Expr]:
+        """For `with_columns`: in place of each row's state, that of all the rows up to it. Only sums have one."""
+        raise TypeError(f"{type(self).__name__} has no running state")
+
     def state_columns(self, columns: Sequence[str]) -> list[str]:
         return [column for column in columns if column.startswith(self.prefix)]
 
@@ -57,3 +61,11 @@ class Count(Aggregator):
 def sum_or_null(state: pl.Expr) -> pl.Expr:
     """Polars' own sum of no values is 0."""
     return pl.when(state.count() > 0).then(state.sum())
+
+
+def running_sum(state: pl.Expr) -> pl.Expr:
+    return state.cum_sum().forward_fill()
+
+
+def running_max(state: pl.Expr) -> pl.Expr:
+    return state.cum_max().forward_fill()

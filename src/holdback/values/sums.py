@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from holdback.values.binding import bind
-from holdback.values.states import Aggregator, Finished, sum_or_null
+from holdback.values.states import Aggregator, Finished, running_max, running_sum, sum_or_null
 from holdback.values.types import DECIMAL, FLOAT, INT, Type
 from holdback.values.units import checked_decimal, held_scale, power_of_ten, scale_of, units_of, with_scale
 
@@ -37,6 +37,10 @@ class ExactSum(Aggregator):
     def merge(self, columns: Sequence[str]) -> list[pl.Expr]:
         sums = map(sum_or_null, self._present(columns, "high", "low"))
         return [*sums, *(scale.max() for scale in self._present(columns, "scale"))]
+
+    def running(self, columns: Sequence[str]) -> list[pl.Expr]:
+        sums = map(running_sum, self._present(columns, "high", "low"))
+        return [*sums, *map(running_max, self._present(columns, "scale"))]
 
     def finish(self, states: pl.DataFrame) -> Finished:
         units = self.units(states)
@@ -83,6 +87,9 @@ class FloatSum(Aggregator):
     def merge(self, columns: Sequence[str]) -> list[pl.Expr]:
         buckets = (state.sum() for state in self._buckets(columns).values())
         return [*map(sum_or_null, self._present(columns, "edge")), *buckets]
+
+    def running(self, columns: Sequence[str]) -> list[pl.Expr]:
+        return [running_sum(pl.col(column)) for column in self.state_columns(columns)]
 
     def finish(self, states: pl.DataFrame) -> Finished:
         edge = self._state(states, "edge", pl.Float64)
