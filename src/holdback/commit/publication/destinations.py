@@ -64,7 +64,7 @@ class Taken:
 
     def __init__(self, inputs: Iterable[str | os.PathLike[str]]) -> None:
         self._users: dict[Hashable, str] = {}
-        for path in map(os.fspath, inputs):
+        for path in [os.fspath(path) for path in inputs]:
             self._users |= dict.fromkeys(_identities(path), f"the input {shown(path)}")
 
     def __contains__(self, path: str) -> bool:

@@ -96,6 +96,16 @@ def turn_in(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
+def clear_turn(folder: Path) -> None:
+    """Remove the lock file of a run that was killed during its turn."""
+    with suppress(OSError):  # there is none, or a living run holds it
+        descriptor = lock(folder / _FOLDER_LOCK, wait=False)
+        try:
+            (folder / _FOLDER_LOCK).unlink()
+        finally:
+            os.close(descriptor)
+
+
 def allow_open_files(count: int) -> None:
     """Each output folder takes descriptors, and the usual soft limits are far below the hard ones."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

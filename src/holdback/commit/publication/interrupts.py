@@ -1,7 +1,7 @@
 """Work that must not be cut short, in a library that installs no signal handlers."""
 
 from collections.abc import Callable
-from threading import Event, Thread
+from threading import Event, Lock, Thread
 
 from holdback.errors import Cancelled
 
@@ -9,9 +9,11 @@ from holdback.errors import Cancelled
 def uninterrupted(work: Callable[[], None]) -> None:
     """Signals raise only in the main thread, so the work runs on another while this one waits for it regardless."""
     raised: list[BaseException] = []
-    done = Event()
+    once, done = Lock(), Event()
 
     def run() -> None:
+        if not once.acquire(blocking=False):
+            return
         try:
             work()
         except BaseException as error:
@@ -19,13 +21,10 @@ def uninterrupted(work: Callable[[], None]) -> None:
         finally:
             done.set()
 
-    thread = Thread(target=run, name="holdback-publication")
-    begun = False
     while not done.is_set():
         try:
-            if not begun:
-                begun = True
-                thread.start()
+            if not once.locked():  # an interrupt may have come before the thread had started
+                Thread(target=run, name="holdback-publication").start()
             done.wait()
         except (KeyboardInterrupt, SystemExit, Cancelled) as interrupt:
             raised.append(interrupt)

@@ -56,8 +56,8 @@ class Journal:
         if backup:
             with suppress(OSError):  # where there are no hard links, `apply` moves the file aside instead
                 (staging / backup).hardlink_to(destination)
-        relative = os.path.relpath(staging, self._home), os.path.relpath(source, staging.parent)
-        self.moves.append(Move(*relative, destination.name, backup, _stamp(source)))
+        within = f"{staging.name}/{source.name}" if source.parent == staging else source.name
+        self.moves.append(Move(os.path.relpath(staging, self._home), within, destination.name, backup, _stamp(source)))
 
     def open(self) -> None:
         for staging in self.stagings[1:]:

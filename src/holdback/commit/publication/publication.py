@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from threading import Lock
@@ -55,13 +55,14 @@ class Publication:
             self._claimed.add((target.sink, target.path))
         # Runs that number their outputs are meant to overlap. They still publish one at a time.
         exclusive = all(target.if_exists != "unique_suffix" for target in targets)
-        local: dict[Path, list[Target]] = {}
+        folders: dict[Path, list[str]] = {}
         for target in targets:
-            if not is_remote(target.path):
-                local.setdefault(real_path(target.path).parent, []).append(target)
-        for folder, within in sorted(local.items()):  # in one order, so that of two rivals one goes ahead
-            with disk.failing_to(f"write {within[0].path}"):
-                self._staging(folder).enter([real_path(target.path).name for target in within] if exclusive else ())
+            if not is_remote(target.path) and target.if_exists == "overwrite":
+                destinations.check_replaceable(target.path)  # before anything is put beside, say, /dev/null
+            folders.setdefault(_folder_for(target.path), []).append(target.path)
+        for _, paths in sorted(folders.items()):  # in one order, so that of two rivals one goes ahead
+            names = [shown(path) if is_remote(path) else real_path(path).name for path in paths]
+            self._enter(paths[0], names if exclusive else ())
         for target in targets:
             if is_remote(target.path):
                 for execution_id in self._staging_for(target).cleared:
@@ -102,7 +103,7 @@ class Publication:
             file.sync()
         self._upload(sidecar, final)
         retiring = [target for target in self._retiring if not is_remote(target.path)]
-        folders = sorted(self._stagings.keys() - {_remote_folder()})
+        folders = sorted({staging.folder for staging in self._stagings.values()} - {_remote_folder()})
         with disk.failing_to(f"publish in {', '.join(map(str, folders[:3]))}"), ExitStack() as turns:
             for folder in folders:
                 turns.enter_context(disk.turn_in(folder))
@@ -178,20 +179,22 @@ class Publication:
     def _forced(self, target: Target) -> Target:
         return replace(target, if_exists="overwrite") if self._force and target.if_exists == "error" else target
 
-    def _staging(self, folder: Path) -> Staging:
-        if folder not in self._stagings:
-            disk.allow_open_files(2 * len(self._stagings))
-            self._stagings[folder] = Staging(folder, self._execution_id, private=folder == _remote_folder())
+    def _enter(self, path: str, claims: Collection[str] = ()) -> Staging:
+        folder = _folder_for(path)
+        with disk.failing_to(f"stage {shown(path)} in {folder}" if is_remote(path) else f"write {path}"):
+            if folder not in self._stagings:
+                disk.allow_open_files(2 * len(self._stagings))
+                staging = Staging(folder, self._execution_id, private=is_remote(path))
+                if staging.path.exists():
+                    staging = next((other for other in self._stagings.values() if other.serves(folder)), staging)
+                self._stagings[folder] = staging
+            self._stagings[folder].enter(claims)
+            if is_remote(path) and folder.lstat().st_uid != os.getuid():
+                raise Fatal(f"{folder} belongs to another user", remedy="set TMPDIR to a folder of your own")
         return self._stagings[folder]
 
     def _staging_for(self, target: Target) -> Staging:
-        folder = _remote_folder() if is_remote(target.path) else real_path(target.path).parent
-        if folder not in self._stagings:
-            with disk.failing_to(f"stage {shown(target.path)} in {folder}"):
-                self._staging(folder).enter()
-                if is_remote(target.path) and folder.lstat().st_uid != os.getuid():
-                    raise Fatal(f"{folder} belongs to another user", remedy="set TMPDIR to a folder of your own")
-        return self._stagings[folder]
+        return self._stagings.get(_folder_for(target.path)) or self._enter(target.path)
 
     def _clean_up(self) -> None:
         for _, file in self._files:
@@ -212,6 +215,10 @@ def _check(target: Target) -> None:
         raise destinations.exists_refusal(target)
     elif target.if_exists == "overwrite":
         destinations.check_replaceable(target.path)
+
+
+def _folder_for(path: str) -> Path:
+    return _remote_folder() if is_remote(path) else real_path(path).parent
 
 
 def _remote_folder() -> Path:

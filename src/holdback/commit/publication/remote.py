@@ -61,7 +61,7 @@ class Uploads:
         for done, (target, source, destination) in enumerate(self._moves):
             try:
                 with _store(target, source) as (store, key):
-                    store.mv(key, file_system(destination, target.storage_options or {})[1])
+                    _move(store, key, file_system(destination, target.storage_options or {})[1])
             except Fatal as error:
                 replaced = ", ".join(shown(url) for *_, url in self._moves[:done])
                 message = error.message + (replaced and f". These already hold this run's rows: {replaced}")
@@ -78,6 +78,14 @@ def _put(store: Any, file: Path, key: str, **options: str) -> None:
     if not store.async_impl:  # those are the object stores, which have no folders, and would make a bucket instead
         store.makedirs(posixpath.dirname(key), exist_ok=True)
     store.put_file(str(file), key, **options)
+
+
+def _move(store: Any, source: str, destination: str) -> None:
+    if store.async_impl:  # their `mv` does the same, but takes `[` and `*` in a name for a pattern
+        store.cp_file(source, destination)
+        store.rm_file(source)
+    else:
+        store.mv(source, destination)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from holdback.errors import Refused
 
 PREFIX = ".holdback-run-"
 
-_CLAIMS = ".claims"  # the names that the run will replace; it holds this file's lock for as long as it lives
+_CLAIMS = ".claims"  # the names or URLs that the run will replace; it holds this file's lock for as long as it lives
 _ATTEMPTS = 5
 
 
@@ -37,6 +37,13 @@ class Staging:
                 if not attempts_left:
                     raise
 
+    def serves(self, folder: Path) -> bool:
+        """One folder has several paths where it is mounted twice, or where letter case does not count."""
+        try:
+            return folder.samefile(self.folder)
+        except OSError:
+            return False
+
     def new_file(self) -> Path:
         self._files += 1
         return self.path / f".{self._files}.new"
@@ -50,6 +57,7 @@ class Staging:
             with disk.failing_to(f"roll back the unfinished publication in {other}"):
                 for abandoned in roll_back(other):
                     _remove(abandoned)
+                    disk.clear_turn(abandoned.parent)
             execution_id = other.name.removeprefix(PREFIX)
             try:
                 with suppress(FileNotFoundError, NotADirectoryError):
@@ -81,7 +89,8 @@ class Staging:
         claimed = self.tidy()
         for name in names:
             if name in claimed:
-                message = f"another run is writing {self.folder / name} (execution {claimed[name]})"
+                output = name if "/" in name else self.folder / name
+                message = f"another run is writing {output} (execution {claimed[name]})"
                 raise Refused(message, remedy="wait until it has ended, or stop it, then run again")
         if self._claims is None:
             self.path.mkdir(self._mode, exist_ok=True)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from holdback.errors import Refused, did_you_mean
+from holdback.formats.input.files import shown
 from holdback.formats.output.config import IfExists
 from holdback.formats.registry import compression_of
 
@@ -40,7 +41,7 @@ class Target(Struct, frozen=True):
     at: object = None
 
     def __repr__(self) -> str:
-        return f"Target({self.path!r})"  # storage_options holds secrets
+        return f"Target({shown(self.path)!r})"  # storage_options holds secrets
 
 
 class _Token(NamedTuple):
@@ -72,7 +73,7 @@ class PathTemplate:
         for number, file in files.items():
             path = paths[number] = self._render(naming, file)
             if (other := origins.setdefault(path, file)) != file:
-                message = f"the inputs {other} and {file} would both be written to {path}"
+                message = f"the inputs {other} and {file} would both be written to {shown(path)}"
                 raise Refused(message, at=self._text, remedy="use {source_path}, which includes the folder")
         return paths
 
@@ -169,4 +170,5 @@ def _parse(template: str, key: str, code: str = "") -> Iterator[str | list[str]]
 
 def _confined(value: str) -> str:
     """A token's value cannot lead out of the folder in which it stands."""
+    value = value.replace("::", "__")  # fsspec would begin another URL there
     return "/".join("_" if part == ".." else part for part in value.split("/") if part not in ("", "."))

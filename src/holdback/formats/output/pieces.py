@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from holdback.formats.input.files import shown
 from holdback.formats.output.config import Split
 from holdback.formats.output.encoder import Document, Layout, Lines
 from holdback.formats.output.paths import Target
@@ -102,7 +103,7 @@ class SplitFiles:
         return max(room, 0 if piece.rows else 1)
 
     def _oversize(self, piece: Piece) -> None:
-        what = f"has more rows with the same `{self._split.group_key}` than {piece.target.path} has room for"
+        what = f"has more rows with the same `{self._split.group_key}` than {shown(piece.target.path)} has room for"
         if self._split.oversize_group == "error":
             raise self._layout.fatal(what, "raise the limit under `split`, or set `oversize_group: allow`")
         if self._split.oversize_group == "warn" and not self._warned:
