@@ -1,0 +1,59 @@
+"""The pipeline file's text, with `${NAME}` replaced."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from holdback.config import load_yaml, read_text
+from holdback.errors import Place, Refused
+
+_REFERENCE = re.compile(r"\$\$|\$\{([^}\n]*)\}")
+_NAME = re.compile(r"[A-Z_][A-Z0-9_]*")
+
+
+class Document(NamedTuple):
+    path: str  # as given
+    folder: Path  # that its inputs are relative to
+    text: str  # as written
+    data: Any
+    secrets: Mapping[str, str] = {}  # the values that came from the environment, by name
+
+
+def read_document(path: str | os.PathLike[str], params: Mapping[str, str] = {}) -> Document:
+    """`params` are looked up ahead of the environment."""
+    name, text = os.fspath(path), read_text(Path(path))
+    secrets = {}
+
+    def value(found: re.Match[str]) -> str:
+        if found[1] is None:
+            return "$"
+        variable, has_fallback, fallback = found[1].partition(":-")
+        if not _NAME.fullmatch(variable):
+            remedy = "use capital letters, digits and _, or write $${ for the characters themselves"
+            raise Refused(f"`{variable[:80]}` cannot name a variable", at=_place(name, found), remedy=remedy)
+        if variable in params:
+            return params[variable]
+        if variable in os.environ:
+            secrets[variable] = os.environ[variable]
+            return secrets[variable]
+        if not has_fallback:
+            remedy = f"set it, pass --param {variable}=VALUE, or write ${{{variable}:-fallback}}"
+            raise Refused(f"the environment variable `{variable}` is not set", at=_place(name, found), remedy=remedy)
+        return fallback
+
+    data = load_yaml(_REFERENCE.sub(value, text), name, shown=text)
+    return Document(name, Path(path).parent, text, data, secrets)
+
+
+def document_of(pipeline: Mapping[str, Any]) -> Document:
+    """A pipeline given as Python values. Nothing in it is replaced, and its paths start from the working directory."""
+    text = json.dumps(pipeline, indent=1, ensure_ascii=False, default=str)
+    return Document("<pipeline>", Path(), text, load_yaml(text, "<pipeline>"))
+
+
+def _place(file: str, found: re.Match[str]) -> Place:
+    text, start = found.string, found.string.rfind("\n", 0, found.start()) + 1
+    return Place(file, text.count("\n", 0, start) + 1, found.start() - start + 1, text[start:].partition("\n")[0])
