@@ -4,7 +4,7 @@ import pytest
 
 from holdback.errors import Refused
 from holdback.values import ANY, ARRAY, DECIMAL, FLOAT, INT, Kind, Type
-from tests.formats.output.harness import batch, output, text, write
+from tests.formats.output.harness import batch, failures, output, text, write
 
 ABC = {"a": INT, "b": INT, "c": INT}
 
@@ -32,7 +32,7 @@ def test_key_columns_survive_a_transform_and_are_read_from_where_they_are_stored
         stored_as={"$ck.a": "c"},
     )
     assert sink.reads == {"b", "c"}
-    assert write(sink, batch(ABC, [(1, 2, 3)])) == {"o.json": b'[\n{"$ck.a":3,"b":2}\n]\n'}
+    assert write(sink, batch(ABC, [(1, 2, 3)])) == {"o.json": b'[\n{"$ck":{"a":3},"b":2}\n]\n'}
 
 
 def test_the_header_is_the_union_of_the_extras_in_the_order_first_seen():
@@ -79,3 +79,10 @@ def test_a_schema_scale_rounds_half_to_even_or_pads_and_converts_nothing_else():
     ]
     written = text(f"path: o.csv, mapping: [{{z: a}}], schema: [{schema}]", columns, rows)
     assert written == "z,b,c,d,e\n2.34,2.36,7.00,0.10;5,1.005\n,0.00,x,,\n"
+
+
+@pytest.mark.parametrize("type", [DECIMAL, Type(Kind.DECIMAL, 3), ANY])
+def test_a_decimal_that_rounds_up_past_the_largest_fails_its_row(type):
+    rows = [(1, Decimal("9" * 20 + ".994")), (2, Decimal("9" * 20 + ".995")), (3, None)]
+    failed = failures("path: o.csv, schema: [{name: d, type: decimal, scale: 2}]", {"n": INT, "d": type}, rows)
+    assert failed["n"].to_list() == [2]

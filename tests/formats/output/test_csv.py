@@ -25,7 +25,7 @@ from holdback.values import (
     Kind,
     Type,
 )  # fmt: skip
-from tests.formats.output.harness import failures, output, text
+from tests.formats.output.harness import batch, failures, output, text, write
 
 VALUES = [
     (INT, -12, "-12"),
@@ -145,3 +145,10 @@ def test_a_map_or_a_nested_array_is_fatal(type, value):
 def test_bad_options_are_refused(options):
     with pytest.raises(Refused):
         output(f"path: o.csv, options: {{{options}}}", {"a": INT})
+
+
+def test_many_moments_are_spelled_as_single_ones_are():
+    moments = [datetime(1969, 12, 30) + timedelta(seconds=n * 31) if n % 7 else None for n in range(12_000)]
+    columns = {"t": DATETIME, "n": NULL}
+    files = write(output("path: o.csv", columns), batch(columns, [(moment, None) for moment in moments]), 12_000)
+    assert files["o.csv"].decode().split()[1:] == [f"{moment.isoformat() if moment else ''}," for moment in moments]

@@ -70,19 +70,28 @@ def test_each_input_file_has_its_output_however_the_rows_interleave():
     assert write(sink, frame, 5, naming) == expected
 
 
+def test_an_output_left_with_no_rows_has_a_header_without_extras():
+    naming = replace(NAMING, files=[("orders", "full.csv"), ("orders", "none.csv")])
+    sink = output("path: 'o_{source_file}.csv'", ONE, sources=SOURCES, may_have_extras=True)
+    frame = batch(ONE, [(1,)], [{"x": "2"}], files=[0])
+    assert write(sink, frame, naming=naming) == {"o_full.csv": b"a,x\n1,2\n", "o_none.csv": b"a\n"}
+
+
 def test_splitting_agrees_with_deciding_before_each_row():
     columns = {"key": STRING, "note": STRING}
     for seed in range(40):
         dice = random.Random(seed)
-        rows = [(dice.choice(["a", "a", "b", None]), "é" * dice.randrange(6)) for _ in range(25)]
+        rows = [(dice.choice(["a", "a", "b", None]), dice.choice("ééé\n") * dice.randrange(6)) for _ in range(25)]
         records, size, grouped = dice.choice([1, 3, 99]), dice.choice([1, 15, 30, 999]), dice.random() < 0.5
-        expected, previous = [], None
+        expected, previous, held = [], None, 0
         for key, note in rows:
-            full = expected and (expected[-1].count(b"\n") > records or len(expected[-1]) >= size)
+            full = expected and (held >= records or len(expected[-1]) >= size)
             if not expected or (full and not (grouped and key == previous)):
                 expected.append(b"key,note\n")
-            expected[-1] += f"{key or ''},{note}\n".encode()
-            previous = key
+                held = 0
+            cell = f'"{note}"' if "\n" in note else note
+            expected[-1] += f"{key or ''},{cell}\n".encode()
+            previous, held = key, held + 1
         split = f"max_records: {records}, max_bytes: {size}, group_key: {'key' if grouped else 'null'}"
         files = write(
             output(f"path: o.csv, split: {{{split}}}", columns), batch(columns, rows), dice.choice([2, 7, 99])

@@ -59,28 +59,19 @@ class CsvEncoder(TextEncoder):
         if len(table.fields) < 2 or self._numbers_need_quotes:
             return super().chunks(table)
         frame = pl.DataFrame({str(number): self._column(field) for number, field in enumerate(table.fields)})
-        # One search through each joined column costs less than Polars' look at every cell.
-        dates = [str(number) for number, field in enumerate(table.fields) if field.type.kind is Kind.DATE]
-        texts = pl.col(pl.String).exclude(dates)
-        found = frame.lazy().select(texts.str.join().str.contains(self._special)).collect(engine="in-memory")
-        needs_quotes = any(column[0] for column in found)
-        if needs_quotes:
-            frame = frame.with_columns(pl.when(texts != "").then(texts))  # Polars would quote an empty text
-        return written_by(
-            frame.write_csv,
-            include_header=False,
-            separator=self._delimiter,
-            quote_style="necessary" if needs_quotes else "never",
-            float_scientific=False,
-        )
+        return written_by(frame.write_csv, include_header=False, separator=self._delimiter, float_scientific=False)
+
+    def measured(self, table: Table) -> tuple[bytes, pl.Series]:
+        text = b"".join(self.chunks(table))
+        lines = pl.Series([text]).cast(pl.String).str.split("\n", inclusive=True)[0]
+        return (text, lines.str.len_bytes()) if len(lines) == table.height else super().measured(table)
 
     def _column(self, field: Field) -> pl.Series:
         """In a type that Polars writes correctly, and the one that it writes fastest."""
         if field.type.kind in _NATIVE or field.type.scale is not None:
             return field.values
-        if field.type.kind is Kind.DATE:
-            return _looked_up(field.values)
-        return self._text(*field)
+        text = self._text(*field)
+        return choose(empty, None, text) if (empty := text == "").any() else text  # Polars would quote an empty text
 
     def _text(self, name: str, type: Type, values: pl.Series) -> pl.Series:
         if type.kind is Kind.ANY:
@@ -96,15 +87,6 @@ class CsvEncoder(TextEncoder):
         if not special.any():
             return text
         return choose(special, concat('"', text.str.replace_all('"', '""', literal=True), '"'), text)
-
-
-def _looked_up(dates: pl.Series) -> pl.Series:
-    """A batch's dates usually span far fewer days than it has rows, so each day is spelled only once."""
-    days = dates.to_physical()
-    first, last = days.min(), days.max()
-    if not isinstance(first, int) or not isinstance(last, int) or last - first > len(days) // 2:
-        return dates
-    return pl.int_range(first, last + 1, dtype=pl.Int32, eager=True).cast(pl.Date).cast(pl.String).gather(days - first)
 
 
 ENCODER = CsvEncoder

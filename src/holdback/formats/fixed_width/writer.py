@@ -11,15 +11,14 @@ import polars as pl
 from holdback.config import Model, convert
 from holdback.errors import Refused
 from holdback.formats.output.encoder import Fault, Layout, TextEncoder
-from holdback.formats.output.series import as_text, by_kind, choose, concat, nulls
+from holdback.formats.output.series import as_text, by_kind, choose, concat, holding, nulls, spelled
 from holdback.formats.output.table import Field, Table
-from holdback.formats.schema import DATES, NUMBERS, Column
+from holdback.formats.schema import NUMBERS, Column
 from holdback.values import NULL, Kind, Type
 
 MAX_RECORD_BYTES = 65_536
 
 _LINE_ENDS = {"lf": "\n", "cr_lf": "\r\n", "crlf": "\r\n", "none": ""}
-_PATTERNS = {Kind.DATE: "%Y%m%d", Kind.DATETIME: "%Y%m%d%H%M%S"}
 
 
 class Options(Model, frozen=True):
@@ -59,7 +58,7 @@ class FixedWidthEncoder(TextEncoder):
     def faults(self, field: Field) -> Iterator[Fault]:
         if slot := self._slots.get(field.name):
             text = self._text(slot.column, field.values, field.type)
-            yield Fault(text.str.contains(r"[\r\n]"), "it holds a line break, which would end the record")
+            yield Fault(holding(text, "\r\n"), "it holds a line break, which would end the record")
             if slot.truncation == "error":
                 yield Fault(text.str.len_bytes() > slot.width, f"it is longer than the field's {slot.width} bytes")
 
@@ -98,8 +97,10 @@ class FixedWidthEncoder(TextEncoder):
         if type.kind in (Kind.ARRAY, Kind.MAP) and values.count():
             what = f"cannot write the {type} in `{column.name}` to a fixed-width field"
             raise self.layout.fatal(what, "convert it to text in a Transform, or `exclude` it")
-        if type.kind in DATES:
-            return values.cast(pl.Datetime("us")).dt.strftime(column.format or _PATTERNS[type.kind])
+        if type.kind is Kind.DATE:
+            return spelled(values, column.format or "%Y%m%d")
+        if type.kind is Kind.DATETIME:
+            return values.dt.to_string(column.format or "%Y%m%d%H%M%S")
         return as_text(values, type)
 
 

@@ -31,11 +31,6 @@ class JsonEncoder(TextEncoder):
         self._in_array = options.format == "array"
         self._values = JsonValues(options.pretty)
         self._nesting = Nesting(layout, self)
-        self._is_flat = (
-            not options.pretty
-            and list(self._nesting.tree) == list(layout.columns) != []
-            and not any(type.kind in _NESTED for type in layout.columns.values())
-        )
 
     def can_fail(self, name: str, type: Type) -> bool:
         return type.kind in (Kind.FLOAT, *_NESTED)
@@ -47,17 +42,21 @@ class JsonEncoder(TextEncoder):
         return Frame(b"[\n", b"\n]\n", separator=b",\n", empty=b"[]\n") if self._in_array else Frame()
 
     def lines(self, table: Table) -> pl.Series:
-        objects = self._objects(table)
+        objects = self._objects(table.flattened())
         return concat(",\n", objects) if self._in_array else concat(objects, "\n")
 
     def _objects(self, table: Table) -> pl.Series:
-        omits = not self.layout.config.preserve_nulls and any(field.values.has_nulls() for field in table.fields)
-        if self._is_flat and table.extras is None and not omits:
+        if table.fields and table.extras is None and not self._values.pretty and all(map(self._is_plain, table.fields)):
             columns = {
                 name: values if type.kind in _NATIVE else as_text(values, type) for name, type, values in table.fields
             }
             return pl.DataFrame(columns).to_struct().struct.json_encode()
         return self._values.enclosed(self._nesting.members(table).content, "{}", 0).fill_null("{}")
+
+    def _is_plain(self, field: Field) -> bool:
+        """Whether Polars would write it as we do."""
+        omits = not self.layout.config.preserve_nulls and field.values.has_nulls()
+        return not omits and field.type.kind not in _NESTED and self._nesting.parts(field.name) == [field.name]
 
     def separator(self, depth: int) -> str:
         return self._values.separator(depth)

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import polars as pl
 
 from holdback.formats.output.nesting import literal_keys
-from holdback.formats.output.series import anywhere, as_text, by_kind, choose, concat, contents, rejoin
+from holdback.formats.output.series import any_holds, anywhere, as_text, by_kind, choose, concat, contents, rejoin
 from holdback.values import ANY, Kind, Type
 
 NOT_FINITE = "JSON has no NaN or infinity"
+
+_ESCAPED = ['"', "\\", *map(chr, range(0x20))]
 
 
 def not_finite(values: pl.Series, type: Type) -> pl.Series:
@@ -18,6 +20,8 @@ def not_finite(values: pl.Series, type: Type) -> pl.Series:
 
 def quoted(texts: pl.Series) -> pl.Series:
     """Polars encodes only objects, so each text is cut out of one."""
+    if not any_holds(texts, _ESCAPED):
+        return concat('"', texts, '"')
     objects = texts.to_frame("v").to_struct().struct.json_encode()
     return choose(texts.is_null(), None, objects.str.strip_prefix('{"v":').str.strip_suffix("}"))
 

@@ -114,14 +114,19 @@ class TextEncoder(Encoder[Lines]):
         """The same text, for a format that has a faster way to it than row by row."""
         return _bytes_of(self.lines(table))
 
+    def measured(self, table: Table) -> tuple[bytes, pl.Series]:
+        """The same text in one piece, and the number of bytes in each row."""
+        lines = self.lines(table)
+        return b"".join(_bytes_of(lines)), lines.str.len_bytes()
+
     def frame(self, blank: Table, with_header: bool) -> Frame:
         return Frame()
 
     def encode(self, table: Table) -> Lines:
         if self.layout.config.split is None:
             return Lines(self.chunks(table), table.height)
-        lines = self.lines(table)
-        return Lines([b"".join(_bytes_of(lines))], table.height, lines.str.len_bytes().cast(pl.Int64).cum_sum())
+        text, sizes = self.measured(table)
+        return Lines([text], table.height, sizes.cast(pl.Int64).cum_sum())
 
     def open(self, stream: Stream, blank: Table, with_header: bool) -> Document[Lines]:
         return TextDocument(stream, self.frame(blank, with_header))

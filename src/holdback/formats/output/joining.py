@@ -8,7 +8,7 @@ import polars as pl
 from holdback.errors import Refused
 from holdback.formats.output.config import JoinValues
 from holdback.formats.output.encoder import Fault, Layout
-from holdback.formats.output.series import as_text, by_kind, choose, contents, marked, nulls, rejoin
+from holdback.formats.output.series import as_text, by_kind, choose, contents, is_all_text, marked, nulls, rejoin
 from holdback.formats.output.table import Field
 from holdback.values import Kind, Type
 
@@ -39,8 +39,7 @@ def join_fault(join: JoinValues, what: str, remedy: str) -> Refused:
 
 def plain_text(values: pl.Series, type: Type) -> pl.Series:
     """A single value as it stands in a cell."""
-    text = as_text(values, type)
-    return text.str.replace(" ", "T", literal=True) if type.kind is Kind.DATETIME else text
+    return as_text(values, type, before_time="T")
 
 
 class Cells:
@@ -98,7 +97,7 @@ class Cells:
 
 
 def _of_arrays(values: pl.Series, type: Type, test: Callable[[pl.Series, Type], pl.Series]) -> pl.Series:
-    if type.kind is Kind.ANY:
+    if type.kind is Kind.ANY and not is_all_text(values):
         return by_kind(values, partial(_of_arrays, test=test), dtype=pl.Boolean)
     return test(values, type) if type.kind is Kind.ARRAY else nulls(len(values), pl.Boolean)
 

@@ -1,6 +1,6 @@
 """Dotted names become nested members, for the formats that have them.
 
-Columns are the same on every row, so they form a tree that is built once. Extras differ from row to row, so they stay
+Columns are the same on every row, so they form a tree. Extras that differ from row to row stay
 a long list of entries, which is folded a level at a time: the work grows with the data, not with its variety.
 """
 
@@ -11,7 +11,6 @@ from typing import NamedTuple, Protocol
 import polars as pl
 
 from holdback.errors import EXCERPT_WIDTH, Fatal
-from holdback.formats.output.columns import KEY_PREFIX
 from holdback.formats.output.encoder import Layout
 from holdback.formats.output.series import choose, concat, nulls, rejoin
 from holdback.formats.output.table import Field, Table
@@ -47,10 +46,13 @@ class Nesting:
     def __init__(self, layout: Layout, markup: Markup) -> None:
         self._layout = layout
         self._markup = markup
-        self.tree: Tree = {}
-        for name in layout.columns:
+        self.tree(layout.columns)
+
+    def tree(self, names: Iterable[str]) -> Tree:
+        tree: Tree = {}
+        for name in names:
             *outer, last = self.parts(name)
-            level = self.tree
+            level = tree
             for part in outer:
                 inner = level.setdefault(part, {})
                 if isinstance(inner, str):
@@ -59,10 +61,9 @@ class Nesting:
             if last in level:
                 raise self._clash(name, _a_name_in(level[last]))
             level[last] = name
+        return tree
 
     def parts(self, name: str) -> list[str]:
-        if name.startswith(KEY_PREFIX):
-            return [name]
         parts = [""]
         for piece in re.findall(r"(?s)\\.?|\.|[^\\.]+", name):
             if piece == ".":
@@ -84,7 +85,8 @@ class Nesting:
             names = table.extra_names()
             parts = pl.DataFrame({"key": names, "parts": [self.parts(name) for name in names]})
             extras = extras.join(parts, on="key", maintain_order="left")
-        return self._members(self.tree, {field.name: field for field in table.fields}, extras, table.height, 0)
+        fields = {field.name: field for field in table.fields}
+        return self._members(self.tree(fields), fields, extras, table.height, 0)
 
     def _members(
         self, tree: Tree, fields: dict[str, Field], extras: pl.DataFrame | None, height: int, depth: int

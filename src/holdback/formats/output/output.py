@@ -1,6 +1,6 @@
 """A Sink's way from rows to files. It is made at plan time, with every check that needs no data."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from copy import copy
 from typing import Any, BinaryIO, Self
 
@@ -10,11 +10,11 @@ from holdback.config import plain
 from holdback.errors import Refused, did_you_mean
 from holdback.formats.output.columns import Choice
 from holdback.formats.output.config import SinkFormat
-from holdback.formats.output.encoder import Encoder, Layout
+from holdback.formats.output.encoder import Encoder, Fault, Layout
 from holdback.formats.output.joining import join_fault, read_joins
 from holdback.formats.output.paths import Naming, PathTemplate, PieceNames, Target
 from holdback.formats.output.pieces import Run
-from holdback.formats.output.scaling import scaled, scaled_type
+from holdback.formats.output.scaling import TOO_LARGE, may_round, scaled, scaled_type, too_large
 from holdback.formats.output.series import contents, nulls, through
 from holdback.formats.output.sifting import sift
 from holdback.formats.output.table import Field, Table
@@ -59,6 +59,11 @@ class Output:
             name: scaled_type(columns.get(source, ANY), self._scales.get(name))
             for name, source in choice.sources.items()
         }
+        self._rounded = {
+            name: self._inputs[source]
+            for name, source in choice.sources.items()
+            if name in self._scales and source in columns and may_round(columns[source], self._scales[name])
+        }
         arrays = [name for name, source in choice.sources.items() if source in multiple]
         self.layout = Layout(node, config, format.options, types, arrays, schema, read_joins(config.join_values or ()))
         encoder: type[Encoder[Any]] = format.module("writer").ENCODER
@@ -69,7 +74,7 @@ class Output:
         self.reads = frozenset(read | {EXTRAS} if choice.carries_extras else read) | self._file_column
         self.needs_extra_names = choice.carries_extras and encoder.has_fixed_columns
         # The second is all that counts once it is known that no row has extras.
-        self.can_fail_without_extras = any(
+        self.can_fail_without_extras = bool(self._rounded) or any(
             self.encoder.can_fail(name, type) for name, type in types.items() if choice.sources[name] in columns
         )
         self.can_fail = self.can_fail_without_extras or (choice.carries_extras and self.encoder.can_fail("", ANY))
@@ -77,7 +82,7 @@ class Output:
     def sift(self, frame: pl.DataFrame) -> Sifted:
         """Fail the rows that hold a value which the format cannot write."""
         if self.can_fail if EXTRAS in frame else self.can_fail_without_extras:
-            return sift(frame, self._table(frame), self.encoder)
+            return sift(frame, self._table(frame), self.encoder, self._overflows(frame))
         return Sifted(frame)
 
     def extra_names(self, frame: pl.DataFrame) -> list[str]:
@@ -133,9 +138,10 @@ class Output:
             config.path,
         )
 
-    def blank(self) -> Table:
+    def blank(self, *, has_rows: bool) -> Table:
         fields = [Field(name, type, nulls(0, type.dtype)) for name, type in self.layout.columns.items()]
-        return Table(0, fields).widened(self._extra_names if self.encoder.has_fixed_columns else ())
+        has_extras = self.encoder.has_fixed_columns and (has_rows or not fields)
+        return Table(0, fields).widened(self._extra_names if has_extras else ())
 
     @property
     def _file_column(self) -> frozenset[str]:
@@ -154,6 +160,11 @@ class Output:
                 values = scaled(values, type, self._scales[name])
             fields.append(Field(name, self.layout.columns[name], values))
         return Table(frame.height, fields, self._written(extras))
+
+    def _overflows(self, frame: pl.DataFrame) -> Iterator[tuple[Field, Fault]]:
+        for name, (column, type) in self._rounded.items():
+            values = frame.get_column(column)
+            yield Field(name, type, values), Fault(too_large(values, type, self._scales[name]), TOO_LARGE)
 
     def _extras(self, frame: pl.DataFrame) -> pl.DataFrame | None:
         extras = contents(frame[EXTRAS]) if self.choice.carries_extras and EXTRAS in frame else None

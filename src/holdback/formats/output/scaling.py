@@ -2,8 +2,21 @@
 
 import polars as pl
 
-from holdback.formats.output.series import by_kind, choose, contents, regroup, through
-from holdback.values import ANY, Kind, Type, box, convert
+from holdback.formats.output.series import anywhere, by_kind, choose, contents, regroup, through
+from holdback.values import ANY, DECIMAL, Kind, Type, box, convert
+from holdback.values.types import MAX_WHOLE_DIGITS
+from holdback.values.units import held_scale
+
+TOO_LARGE = f"rounded to its `scale`, it has more than {MAX_WHOLE_DIGITS} whole digits"
+
+
+def may_round(type: Type, scale: int) -> bool:
+    return type.kind in (Kind.ANY, Kind.ARRAY) or (type.kind is Kind.DECIMAL and held_scale(type) > scale)
+
+
+def too_large(values: pl.Series, type: Type, scale: int) -> pl.Series:
+    held = type if type.kind is Kind.DECIMAL else DECIMAL
+    return anywhere(values, type, Kind.DECIMAL, lambda them: them.is_not_null() & scaled(them, held, scale).is_null())
 
 
 def scaled_type(type: Type, scale: int | None) -> Type:

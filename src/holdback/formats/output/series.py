@@ -4,13 +4,18 @@ How deep values nest is not known when a plan is made, so writers work on Series
 Wherever names go along with values, a Series of length one stands for the same name on every row.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Any
 
 import polars as pl
 
 from holdback import values as boxes
 from holdback.values import ANY, STRING, Kind, Type
+from holdback.values.boxes import TAGS
+
+_DAY_SECONDS = 86_400
+_LOOKUP_ROWS = 10_000  # with fewer, a table of every second costs more than it saves
 
 
 def through(values: pl.Series, lowering: Callable[..., pl.Expr], *arguments: Any) -> pl.Series:
@@ -19,8 +24,53 @@ def through(values: pl.Series, lowering: Callable[..., pl.Expr], *arguments: Any
     return frame.collect(engine="in-memory").to_series()
 
 
-def as_text(values: pl.Series, type: Type) -> pl.Series:
-    return values if type.kind is Kind.STRING else through(values, boxes.text, type)
+def as_text(values: pl.Series, type: Type, before_time: str = " ") -> pl.Series:
+    match type.kind:
+        case Kind.STRING:
+            return values
+        case Kind.DATE:
+            return spelled(values, "%Y-%m-%d")
+        case Kind.DATETIME if len(values) < _LOOKUP_ROWS or (values.dt.microsecond() != 0).any():
+            return values.dt.to_string(f"%Y-%m-%d{before_time}%H:%M:%S%.f")
+        case Kind.DATETIME:
+            seconds = values.to_physical() // 1_000_000 % _DAY_SECONDS
+            return concat(spelled(values.dt.date(), f"%Y-%m-%d{before_time}"), _times_of_day().gather(seconds))
+    return through(values, boxes.text, type)
+
+
+def spelled(dates: pl.Series, pattern: str) -> pl.Series:
+    """Spelling is slow, and a batch's dates usually span far fewer days than it has rows, so those are looked up."""
+    days = dates.to_physical()
+    first, last = days.min(), days.max()
+    if not isinstance(first, int) or not isinstance(last, int) or last - first > len(days) // 2:
+        return dates.cast(pl.Datetime("us")).dt.to_string(pattern)
+    span = pl.int_range(first, last + 1, dtype=pl.Int32, eager=True).cast(pl.Date)
+    return span.cast(pl.Datetime("us")).dt.to_string(pattern).gather(days - first)
+
+
+@cache
+def _times_of_day() -> pl.Series:
+    return (pl.int_range(_DAY_SECONDS, eager=True) * 1_000_000_000).cast(pl.Time).dt.to_string("%H:%M:%S")
+
+
+def is_all_text(boxed: pl.Series) -> bool:
+    """As the extras of a CSV file are."""
+    return boxed.str.starts_with(TAGS[Kind.STRING]).all()
+
+
+def unboxed_text(boxed: pl.Series) -> pl.Series:
+    return boxed.str.slice(1)
+
+
+def any_holds(texts: pl.Series, characters: Iterable[str]) -> bool:
+    """One search through the joined column costs a fraction of a search in each text."""
+    spelled_out = "".join(rf"\x{{{ord(character):x}}}" for character in characters)
+    return texts.str.join().str.contains(f"[{spelled_out}]").any()
+
+
+def holding(texts: pl.Series, characters: Sequence[str]) -> pl.Series:
+    """Where a text has one of these rare characters. Null means that it has none."""
+    return texts.str.contains_any(list(characters)) if any_holds(texts, characters) else nulls(len(texts), pl.Boolean)
 
 
 def nulls(height: int, dtype: type[pl.DataType] | pl.DataType = pl.String) -> pl.Series:
@@ -44,8 +94,8 @@ def by_kind(
     boxed: pl.Series, work: Callable[..., pl.Series], *names: pl.Series, dtype: type[pl.DataType] = pl.String
 ) -> pl.Series:
     """Call `work(values, type, *names)` on the values of each kind. It must leave nulls null."""
-    if through(boxed.drop_nulls(), boxes.holds, Kind.STRING).all():  # as all the extras of a CSV file do
-        return work(through(boxed, boxes.unbox, STRING), STRING, *names)
+    if is_all_text(boxed):
+        return work(unboxed_text(boxed), STRING, *names)
     kinds = through(boxed, boxes.kind_of)
     present = [Type(Kind(kind)) for kind in kinds.unique().sort() if kind != Kind.NULL]
     if len(present) == 1:
@@ -87,7 +137,7 @@ def anywhere(values: pl.Series, type: Type, kind: Kind, test: Callable[[pl.Serie
     """Where a value of this kind meets `test`, at any depth. Null means that none does."""
     if type.kind is kind:
         return test(values)
-    if type.kind is Kind.ANY:
+    if type.kind is Kind.ANY and (kind is Kind.STRING or not is_all_text(values)):
         return by_kind(values, lambda held, its_type: anywhere(held, its_type, kind, test), dtype=pl.Boolean)
     if type.kind in (Kind.ARRAY, Kind.MAP):
         inside = contents(values)

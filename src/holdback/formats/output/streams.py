@@ -5,6 +5,8 @@ from typing import Any, BinaryIO, Protocol
 
 from holdback.formats.registry import compression_of
 
+_GZIP_LEVEL = 4  # on CSV, the usual 6 takes nearly three times as long to save a tenth
+
 
 class Stream(Protocol):
     def write(self, data: bytes | memoryview, /) -> int: ...
@@ -41,7 +43,9 @@ def _compressor(path: str) -> _Compressor | None:
         case "gzip":
             import zlib
 
-            return zlib.compressobj(wbits=16 + zlib.MAX_WBITS)  # 16 asks for gzip's header, with no time in it
+            return zlib.compressobj(
+                _GZIP_LEVEL, wbits=16 + zlib.MAX_WBITS
+            )  # 16 asks for gzip's header, with no time in it
         case "zstd":
             from compression import zstd
 

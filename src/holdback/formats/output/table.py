@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from holdback.formats.output.series import nulls
-from holdback.values import ANY, Type
+from holdback.formats.output.series import is_all_text, nulls, unboxed_text
+from holdback.values import ANY, STRING, Type
 
 
 class Field(NamedTuple):
@@ -21,7 +21,9 @@ class Table(NamedTuple):
     extras: pl.DataFrame | None = None  # `row`, `key` and the boxed `value`, in the order of the rows; never empty
 
     def extra_names(self) -> list[str]:
-        return [] if self.extras is None else self.extras["key"].unique(maintain_order=True).to_list()
+        if self.extras is None:
+            return []
+        return _shared_keys(self.extras, self.height) or self.extras["key"].unique(maintain_order=True).to_list()
 
     def extra_fields(self, names: Sequence[str]) -> list[Field]:
         """A column for each of these extras, null in the rows that lack it."""
@@ -29,14 +31,27 @@ class Table(NamedTuple):
         return [Field(name, ANY, found[name] if name in found else nulls(self.height)) for name in names]
 
     def widened(self, names: Sequence[str]) -> Table:
-        return Table(self.height, [*self.fields, *self.extra_fields(names)])
+        return Table(self.height, [*self.fields, *map(_narrowed, self.extra_fields(names))])
+
+    def flattened(self) -> Table:
+        """Extras that every row has are written faster as columns."""
+        keys = self.extras is not None and _shared_keys(self.extras, self.height)
+        return self.widened(keys) if keys else self
+
+
+def _narrowed(field: Field) -> Field:
+    return Field(field.name, STRING, unboxed_text(field.values)) if is_all_text(field.values) else field
+
+
+def _shared_keys(extras: pl.DataFrame, height: int) -> list[str]:
+    """The keys, if every row has the same ones in the same order, as those of one CSV file do."""
+    keys = extras["key"]
+    each, remainder = divmod(extras.height, height)
+    return keys.head(each).to_list() if not remainder and (keys.slice(each) == keys.head(-each)).all() else []
 
 
 def _columns_of(extras: pl.DataFrame, height: int, names: Sequence[str]) -> dict[str, pl.Series]:
-    keys, values = extras["key"], extras["value"]
-    each, remainder = divmod(extras.height, height)
-    if not remainder and (keys.slice(each) == keys.head(-each)).all():
-        # Every row has the same keys in the same order, as those of one CSV file do.
-        return {key: values.gather_every(each, offset) for offset, key in enumerate(keys.head(each))}
-    parts = extras.filter(keys.is_in(names)).partition_by("key")
+    if keys := _shared_keys(extras, height):
+        return {key: extras["value"].gather_every(len(keys), offset) for offset, key in enumerate(keys)}
+    parts = extras.filter(extras["key"].is_in(names)).partition_by("key")
     return {part["key"][0]: nulls(height).scatter(part["row"], part["value"]) for part in parts}

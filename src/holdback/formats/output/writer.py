@@ -49,7 +49,7 @@ class Writer:
     def close(self) -> list[Written]:
         written: list[Written] = []
         for path in dict.fromkeys(self._paths.values()):
-            files = self._open.pop(path, None) or self._files(path)
+            files = self._open.pop(path, None) or self._files(path, has_rows=path in self._waiting)
             for run in self._waiting.runs(path):
                 files.write(run)
             pieces = files.close()
@@ -63,18 +63,18 @@ class Writer:
             layout.warn(warning)
         return written
 
-    def _files(self, path: str) -> WholeFile | SplitFiles:
+    def _files(self, path: str, *, has_rows: bool = True) -> WholeFile | SplitFiles:
         layout = self._output.layout
         if split := layout.config.split:
-            return SplitFiles(split, layout, lambda number: self._piece(path, number))
-        return WholeFile(self._piece(path, 1))
+            return SplitFiles(split, layout, lambda number: self._piece(path, number, has_rows=True))
+        return WholeFile(self._piece(path, 1, has_rows=has_rows))
 
-    def _piece(self, path: str, number: int) -> Piece:
+    def _piece(self, path: str, number: int, *, has_rows: bool) -> Piece:
         output, config = self._output, self._output.layout.config
         target = output.target(path, number)
         stream = FileStream(self._create(target), target.path)
         with_header = config.include_header and (number == 1 or config.split is None or config.split.repeat_header)
-        return Piece(target, stream, output.encoder.open(stream, output.blank(), with_header))
+        return Piece(target, stream, output.encoder.open(stream, output.blank(has_rows=has_rows), with_header))
 
     def _warn_of_leftovers(self, path: str, pieces: int) -> None:
         """Files that this run did not write are not its to remove, but whoever reads the series should know."""
@@ -91,6 +91,9 @@ class _Backlog:
     def __init__(self) -> None:
         self._file: BinaryIO | None = None
         self._offsets: dict[str, list[int]] = {}
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._offsets
 
     def add(self, path: str, run: Run) -> None:
         import pickle

@@ -18,8 +18,10 @@ from holdback.formats.output.streams import Stream
 from holdback.formats.output.table import Table
 from holdback.values import Kind, Type
 
-ROW_GROUP_CELLS = 1_000_000
-_ROW_GROUP_ROWS = (1_000, 131_072)
+ROW_GROUP_BYTES = 20 * 2**20
+_MOST_GROUP_ROWS = 131_072
+_SAMPLE_ROWS = 256
+_CELL_BYTES = 16
 
 
 class Options(Model, frozen=True):
@@ -76,32 +78,55 @@ class _ParquetDocument:
     size = 0
 
     def __init__(self, stream: Stream, blank: pl.DataFrame) -> None:
-        least, most = _ROW_GROUP_ROWS
-        self._group_rows = min(max(ROW_GROUP_CELLS // blank.width, least), most)
+        self._stream = stream
         self._pending = blank
-        self._sink = _Sink(stream, blank.schema, self._group_rows)
-        self._finish = weakref.finalize(self, self._sink.finish)  # a run that fails never closes its files
+        self._sink: _Sink | None = None
 
     def write(self, body: pl.DataFrame) -> None:
         # Whole row groups in one chunk each: then the file does not depend on where batches end.
         self._pending = self._pending.vstack(body)
-        while self._pending.height >= self._group_rows:
-            self._sink.put(self._pending.head(self._group_rows).rechunk())
-            self._pending = self._pending.slice(self._group_rows)
+        if self._pending.height >= _SAMPLE_ROWS:
+            sink = self._started()
+            while self._pending.height >= sink.group_rows:
+                sink.put(self._pending.head(sink.group_rows).rechunk())
+                self._pending = self._pending.slice(sink.group_rows)
 
     def close(self) -> None:
-        self._sink.put(self._pending.rechunk())
-        self._finish()
-        if self._sink.error:
-            raise self._sink.error
+        sink = self._started()
+        sink.put(self._pending.rechunk())
+        sink.finish()
+        if sink.error:
+            raise sink.error
+
+    def _started(self) -> _Sink:
+        if self._sink is None:
+            self._sink = _Sink(self._stream, self._pending.schema, _group_rows(self._pending.head(_SAMPLE_ROWS)))
+            weakref.finalize(self, self._sink.finish)  # a run that fails never closes its files
+        return self._sink
+
+
+def _group_rows(sample: pl.DataFrame) -> int:
+    """A row group is held in memory, so long rows get shorter groups."""
+    text_bytes = sum(_text_bytes(column) for column in sample)
+    row_bytes = _CELL_BYTES * sample.width + text_bytes // max(sample.height, 1)
+    return min(max(ROW_GROUP_BYTES // row_bytes, _SAMPLE_ROWS), _MOST_GROUP_ROWS)
+
+
+def _text_bytes(values: pl.Series) -> int:
+    if values.dtype == pl.String:
+        return int(values.str.len_bytes().cast(pl.Int64).sum())
+    if values.dtype == pl.List(pl.String):
+        return _text_bytes(values.list.join(" " * _CELL_BYTES))
+    return 0
 
 
 class _Sink:
     def __init__(self, stream: Stream, schema: pl.Schema, group_rows: int) -> None:
         self.error: BaseException | None = None
+        self.group_rows = group_rows
         self._stream = stream
         self._groups: Queue[pl.DataFrame] = Queue(maxsize=1)
-        self._thread = Thread(target=self._run, args=(schema, group_rows), daemon=True)
+        self._thread = Thread(target=self._run, args=(schema,), daemon=True)
         self._thread.start()
 
     def put(self, group: pl.DataFrame) -> None:
@@ -125,10 +150,10 @@ class _Sink:
     def flush(self) -> None:
         pass
 
-    def _run(self, schema: pl.Schema, group_rows: int) -> None:
+    def _run(self, schema: pl.Schema) -> None:
         file: Any = self
         try:
-            register_io_source(self._source, schema=schema).sink_parquet(file, row_group_size=group_rows)
+            register_io_source(self._source, schema=schema).sink_parquet(file, row_group_size=self.group_rows)
         except BaseException as error:
             self._fail(error)
 

@@ -19,11 +19,11 @@ from holdback.config import Model, convert
 from holdback.errors import Fatal, Refused
 from holdback.formats.output.encoder import Document, Fault, Frame, Layout, Lines, TextDocument, TextEncoder
 from holdback.formats.output.joining import Cells, plain_text
-from holdback.formats.output.series import anywhere, by_kind, choose, concat, nulls
+from holdback.formats.output.series import by_kind, choose, concat, nulls
 from holdback.formats.output.streams import Stream
 from holdback.formats.output.table import Field, Table
 from holdback.formats.xlsx import writer_parts as parts
-from holdback.formats.xml.writer_syntax import IN_TEXT, escaped
+from holdback.formats.xml.writer_syntax import FORBIDDEN, IN_TEXT, escaped
 from holdback.values import Kind, Type
 
 MAX_ROWS = 1_048_576
@@ -34,8 +34,7 @@ _EXACT_DIGITS = 15
 _DAY = 86_400_000_000
 _DAY_ZERO = datetime(1899, 12, 30)
 _FIRST_TRUE_DAY = datetime(1900, 3, 1)  # Excel believes in 29 February 1900, so earlier days are off by one
-_UNPRINTABLE = [*range(0x09), 0x0B, 0x0C, *range(0x0E, 0x20), 0xFFFE, 0xFFFF]
-_ESCAPES = IN_TEXT | {"\r": "&#13;"} | {chr(code): f"_x{code:04X}_" for code in _UNPRINTABLE}
+_ESCAPES = IN_TEXT | {"\r": "&#13;"} | {character: f"_x{ord(character):04X}_" for character in FORBIDDEN}
 
 
 class Options(Model, frozen=True):
@@ -59,7 +58,7 @@ class XlsxEncoder(TextEncoder):
 
     def faults(self, field: Field) -> Iterator[Fault]:
         yield from self._cells.faults(field)
-        too_long = anywhere(field.values, field.type, Kind.STRING, _too_long)
+        too_long = _too_long(self._cells.text(field.name, field.values, field.type))
         yield Fault(too_long, f"it is longer than the {MAX_CELL_CHARACTERS:,} characters that a cell holds")
 
     def frame(self, blank: Table, with_header: bool) -> Frame:
@@ -97,15 +96,14 @@ class XlsxEncoder(TextEncoder):
                 exact = (moments >= _FIRST_TRUE_DAY) & (elapsed % 1000 == 0)  # Excel keeps milliseconds
                 style = parts.DATE_STYLE if type.kind is Kind.DATE else parts.DATETIME_STYLE
                 return _numbers_or_text(exact, str(style), (elapsed / _DAY).cast(pl.String), plain_text(values, type))
-        text = self._cells.text(name, values, type)
-        if _too_long(text).any():
-            what = f"has a value in `{name}` that is longer than the {MAX_CELL_CHARACTERS:,} characters of a cell"
-            raise self.layout.fatal(what, "write CSV or Parquet")
-        return _text_cells(text)
+        return _text_cells(self._cells.text(name, values, type))
 
 
 def _too_long(texts: pl.Series) -> pl.Series:
-    return texts.str.len_chars() > MAX_CELL_CHARACTERS
+    """Excel counts in UTF-16, where the rarer characters take two places."""
+    if not (may_be := texts.str.len_bytes() > MAX_CELL_CHARACTERS).any():
+        return may_be
+    return texts.str.len_chars() + texts.str.count_matches(r"[\x{10000}-\x{10ffff}]") > MAX_CELL_CHARACTERS
 
 
 def _numbers_or_text(exact: pl.Series, style: pl.Series | str, numbers: pl.Series, texts: pl.Series) -> pl.Series:

@@ -8,7 +8,18 @@ from holdback.config import Model, convert
 from holdback.errors import EXCERPT_WIDTH, Refused
 from holdback.formats.output.encoder import Fault, Frame, Layout, TextEncoder
 from holdback.formats.output.nesting import Members, Nesting, literal_keys
-from holdback.formats.output.series import anywhere, as_text, by_kind, choose, concat, contents, nulls, pick, rejoin
+from holdback.formats.output.series import (
+    anywhere,
+    as_text,
+    by_kind,
+    choose,
+    concat,
+    contents,
+    holding,
+    nulls,
+    pick,
+    rejoin,
+)
 from holdback.formats.output.table import Field, Table
 from holdback.formats.xml.writer_syntax import FORBIDDEN, IN_ATTRIBUTE, IN_TEXT, NAME, escaped
 from holdback.values import ANY, Kind, Type
@@ -50,7 +61,7 @@ class XmlEncoder(TextEncoder):
         return type.kind in (Kind.STRING, Kind.ANY, Kind.ARRAY, Kind.MAP)
 
     def faults(self, field: Field) -> Iterator[Fault]:
-        found = anywhere(field.values, field.type, Kind.STRING, lambda texts: texts.str.contains(FORBIDDEN))
+        found = anywhere(field.values, field.type, Kind.STRING, lambda texts: holding(texts, FORBIDDEN))
         yield Fault(found, "it holds a control character that XML forbids")
 
     def frame(self, blank: Table, with_header: bool) -> Frame:
@@ -59,7 +70,7 @@ class XmlEncoder(TextEncoder):
 
     def lines(self, table: Table) -> pl.Series:
         record = self._options.record_element
-        attributes, content = self._nesting.members(table)
+        attributes, content = self._nesting.members(table.flattened())
         return concat(f"<{record}", attributes, ">", content, f"</{record}>", skip_nulls=True)
 
     def separator(self, depth: int) -> str:

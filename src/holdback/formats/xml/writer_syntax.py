@@ -2,7 +2,9 @@
 
 import polars as pl
 
-FORBIDDEN = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
+from holdback.formats.output.series import any_holds
+
+FORBIDDEN = [chr(code) for code in (*range(0x09), 0x0B, 0x0C, *range(0x0E, 0x20), 0xFFFE, 0xFFFF)]
 
 _NAME_START = (
     r":A-Z_a-z\xc0-\xd6\xd8-\xf6\xf8-\x{2ff}\x{370}-\x{37d}\x{37f}-\x{1fff}\x{200c}\x{200d}\x{2070}-\x{218f}"
@@ -15,4 +17,4 @@ IN_ATTRIBUTE = IN_TEXT | {"\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
 
 
 def escaped(texts: pl.Series, entities: dict[str, str]) -> pl.Series:
-    return texts.str.replace_many(entities)
+    return texts.str.replace_many(entities) if any_holds(texts, entities) else texts
