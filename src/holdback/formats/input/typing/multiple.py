@@ -32,7 +32,7 @@ class MultipleTyper:
         arrays = every_row.join(boxes.group_by(_ROW).agg(name), on=_ROW, how="left", maintain_order="left")
 
         absent, array = pl.col(hidden("absent")), pl.col(name).fill_null(pl.lit([], ARRAY.dtype))
-        bad = pl.col(_ROW).is_in(rows.filter(False if bad_items is None else bad_items).implode())
+        bad = pl.col(_ROW).is_in((rows.clear() if bad_items is None else rows.filter(bad_items)).implode())
         if self.default is None and not self.column.accepts_null:
             bad |= absent
         default = None if self.default is None else pl.lit(self.default).first()
