@@ -1,0 +1,92 @@
+"""Records whose fields differ from one to the next, as in JSON and XML: a long table with a line for each field."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from holdback.errors import Fatal
+from holdback.formats.input.files import InputFile
+from holdback.formats.input.reader import EXTRAS_DTYPE
+from holdback.formats.input.text import TextFile, check_encoding
+from holdback.values import EXTRAS
+
+MAX_DEPTH = 128
+MAX_VALUES = 1_000_000  # in one record
+MAX_NAME_BYTES = 1024  # of a field that holds others, since each of them repeats it
+
+TOO_DEEP = f"the nesting is deeper than the limit of {MAX_DEPTH} levels"
+ROW, KEY, VALUE = pl.col("row"), pl.col("key"), pl.col("value")
+
+type Blame = Callable[[int, str, str], Fatal]  # from a record's LINE, a fault and a remedy
+
+
+class Fields(NamedTuple):
+    records: pl.DataFrame  # LINE, and the columns that mark broken lines
+    entries: pl.DataFrame  # `row` (a place in `records`), `key` and `value`, in the input's order
+
+
+def fault_at(path: str, line: int, fault: str, remedy: str) -> Fatal:
+    return Fatal(f"{path}, line {line}: {fault}", remedy=remedy)
+
+
+def unicode_file(file: InputFile) -> TextFile:
+    """JSON and XML both start with an ASCII character, which tells UTF-8, UTF-16 and UTF-32 apart."""
+    with file.open() as stream:
+        return TextFile(file, check_encoding(json.detect_encoding(stream.read(4))))
+
+
+def piece_bytes(block_bytes: int) -> int:
+    """How much to read at a time. As a long table, it takes several times the room of columns."""
+    return max(1, block_bytes // 3)
+
+
+def by_field(entries: pl.DataFrame, names: Sequence[str]) -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
+    """The `row` and `value` of the entries with each of these names, and all the other entries."""
+    names = list(dict.fromkeys(map(str, names)))
+    number = entries["key"].cast(pl.Enum(names), strict=False).to_physical().alias("number")
+    parts = entries.select("row", "value", number).partition_by("number", as_dict=True, include_key=False)
+    none = entries.select("row", "value").clear()
+    return {name: parts.get((at,), none) for at, name in enumerate(names)}, entries.filter(number.is_null())
+
+
+def spread(values: pl.Series, rows: pl.Series, height: int) -> pl.Series:
+    """Each value in its row, and null in the others. The rows ascend."""
+    if len(values) == height:
+        return values
+    places = pl.repeat(None, height, dtype=pl.UInt32, eager=True)
+    return values.gather(places.scatter(rows, pl.int_range(len(rows), dtype=pl.UInt32, eager=True)))
+
+
+def listed(values: pl.Series, rows: pl.Series, height: int) -> pl.Series:
+    """Each row's values as a list; null if it has none. The rows ascend."""
+    lists = pl.DataFrame({"row": rows.set_sorted(), "value": values}).group_by("row", maintain_order=True).agg("value")
+    return spread(lists["value"], lists["row"], height)
+
+
+def extras_of(entries: pl.DataFrame, boxes: pl.Series, height: int) -> pl.Series:
+    if entries.is_empty():
+        return pl.Series(EXTRAS, dtype=EXTRAS_DTYPE).extend_constant(None, height)
+    return listed(entries.select("key", value=boxes).to_struct(), entries["row"], height).alias(EXTRAS)
+
+
+def mended(values: pl.Series, where: pl.Series, mend: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Applies slow work only to the values that need it."""
+    places = where.arg_true()
+    if len(places) == len(values):
+        return mend(values) if len(values) else values
+    return values.clone().scatter(places, mend(values.gather(places))) if len(places) else values
+
+
+def repeats(entries: pl.DataFrame) -> pl.DataFrame:
+    """The entries whose name stands more than once in their row."""
+    return entries.filter(pl.struct("row", "key").is_duplicated())
+
+
+def slices(weights: pl.Series, budget: int) -> Iterator[tuple[int, int]]:
+    """The offsets and lengths of runs that weigh about `budget` each."""
+    offset = 0
+    for length in (weights.cast(pl.Int64).cum_sum() // budget).rle().struct.field("len"):
+        yield offset, length
+        offset += length

@@ -1,0 +1,100 @@
+"""Reading JSON: an array of objects, or an object on each line."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Literal
+
+import polars as pl
+
+from holdback.config import Model, convert
+from holdback.errors import Refused
+from holdback.formats.input.fanning import fanned
+from holdback.formats.input.fields import Fields, fault_at, piece_bytes, unicode_file
+from holdback.formats.input.files import InputFile
+from holdback.formats.input.reader import Block, FormatReader, Reading
+from holdback.formats.input.text import Lines, Piece, Text, TextBlock
+from holdback.formats.json.reader_fields import JsonShape
+from holdback.formats.json.reader_records import JsonParser
+from holdback.formats.json.reader_syntax import WHITE, Cursor, Malformed, value_length
+from holdback.values import LINE
+
+_HEAD_BYTES = 2**20
+
+
+class Options(Model, frozen=True):
+    format: Literal["array", "ndjson", "object"] | None = None
+    record_path: str | None = None
+
+
+class Reader(FormatReader):
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self.options = convert(reading.options, Options, at=reading.node)
+        self.path = _keys(self.options)
+
+    def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:
+        if self.reading.split_to_rows:
+            for fields in self.fields(file, block_bytes):
+                yield from fanned(fields, self._shape(extras), block_bytes, partial(fault_at, file.path))
+        else:
+            for parser, piece, skipped in self._pieces(file, block_bytes, extras):
+                yield TextBlock(piece, parser, skipped)
+
+    def fields(self, file: InputFile, block_bytes: int) -> Iterator[Fields]:
+        """The records before any split, with the lines of the file. A value is its JSON text."""
+        before = 0
+        for parser, piece, skipped in self._pieces(file, block_bytes, extras=True):
+            (records, entries), lines = parser.fields(piece)
+            yield Fields(records.with_columns(pl.col(LINE) + before + skipped), entries)
+            before += skipped + lines
+
+    def _shape(self, extras: bool) -> JsonShape:
+        return JsonShape(self.reading.columns, self.reading.split_to_rows, extras)
+
+    def _pieces(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[tuple[JsonParser, Piece, int]]:
+        """Each piece, with the number of line ends between it and the one before."""
+        with unicode_file(file).open() as text:
+            cursor, size, form = Cursor(text), piece_bytes(block_bytes), self.options.format
+            if not (first := cursor.peek()):
+                return
+            in_array = bool(self.path) or form == "array" or (form is None and first == b"[")
+            if in_array:
+                pieces = cursor.items(self.path, size)
+            else:
+                _refuse_spread_object(text, cursor.at)
+                pieces = text.pieces(cursor.at, size, Lines())
+            parser = JsonParser(self._shape(extras), in_array)
+            for piece in pieces:
+                yield parser, piece, cursor.skipped_lines()
+
+
+def _keys(options: Options) -> list[str]:
+    path = options.record_path
+    if path is None:
+        if options.format == "object":
+            remedy = "give the dotted keys that lead to the array of records, as in `record_path: data.rows`"
+            raise Refused("`format: object` needs a `record_path`", at=options.format, remedy=remedy)
+        return []
+    if path.startswith(("$.", "/")) or "" in path.split("."):
+        remedy = "write only the keys from the root, joined by dots, as in `data.rows`"
+        raise Refused(f"`{path}` is not a JSON `record_path`", code="E363", at=path, remedy=remedy)
+    return path.split(".")
+
+
+def _refuse_spread_object(text: Text, start: int) -> None:
+    """Read line by line, such a file would give only broken lines, or take an inner object for a record."""
+    head, is_last = text.read(start, start + _HEAD_BYTES), text.reach(start + _HEAD_BYTES + 1) <= start + _HEAD_BYTES
+    if not head.startswith(b"{"):
+        return
+    try:
+        length = value_length(head, is_last)
+    except Malformed:
+        return
+    lines = [line for line in head[:length].splitlines() if line.strip(WHITE)]
+    # Two lines that never close may be a broken record and a good one.
+    if len(lines) > 1 and (lines[0].strip(WHITE) == b"{" or length == len(head) or (length is None and len(lines) > 2)):
+        remedy = (
+            "set `record_path` in the Source's `options` to the keys that lead to its array of records; "
+            "if the object is itself a record, put it on one line or inside [ and ]"
+        )
+        raise text.source.fatal(start, "there is one JSON object over several lines", remedy)

@@ -1,0 +1,101 @@
+"""From JSON objects to dotted fields, and from those to cells."""
+
+from collections.abc import Sequence
+
+import polars as pl
+from msgspec import Struct
+
+from holdback.formats.input.config import SplitToRows
+from holdback.formats.input.fanning import Occurrences
+from holdback.formats.input.fields import (
+    KEY,
+    MAX_NAME_BYTES,
+    ROW,
+    VALUE,
+    Blame,
+    Fields,
+    by_field,
+    extras_of,
+    listed,
+    repeats,
+    spread,
+)
+from holdback.formats.json.reader_values import boxes_of, cells_of, members_of, occurrences_in
+from holdback.formats.schema import Column
+from holdback.values import LINE, Kind
+
+_IS_OBJECT = VALUE.str.starts_with("{")
+
+
+class JsonShape(Struct, frozen=True):
+    columns: Sequence[Column]
+    splits: Sequence[SplitToRows]
+    extras: bool
+
+    def flattened(self, fields: Fields, done: int, blame: Blame) -> pl.DataFrame:
+        """Objects give way to their members, except those that are declared or that a split after `done` names."""
+        whole = [str(column.field) for column in self.columns if column.kind in (Kind.MAP, Kind.ANY)]
+        whole += [str(split.field) for split in self.splits[done:]]
+        entries = fields.entries
+        while (opened := entries.select(_IS_OBJECT & ~KEY.is_in(whole) if whole else _IS_OBJECT).to_series()).any():
+            entries = entries.with_row_index("place")
+            parents = entries.filter(opened)
+            for row in parents.filter(KEY.str.len_bytes() > MAX_NAME_BYTES)["row"]:
+                fault = f"the dotted name of an object is longer than the limit of {MAX_NAME_BYTES} bytes"
+                raise blame(fields.records[LINE][row], fault, "declare its outermost key as a column of type map")
+            inner = members_of(parents["value"])
+            children = parents[inner["row"]].with_columns(key=KEY + "." + inner["key"], value=inner["value"])
+            entries = entries.filter(~opened).merge_sorted(children, "place").drop("place")
+        return entries
+
+    def occurrences(self, fields: Fields, index: int, blame: Blame) -> Occurrences:
+        split, (records, entries) = self.splits[index], fields
+        name = str(split.field)
+        holders = entries.filter(KEY.eq(name))
+        _refuse_clash(Fields(records, holders), blame)
+        found = occurrences_in(holders["value"])
+        items = holders[found["row"]].with_columns(found["value"])
+        rows, items = items["row"], items.drop("row").with_row_index("row")
+        objects, inner = items.filter(_IS_OBJECT), items.filter(~_IS_OBJECT)
+        own = members_of(objects["value"])
+        own = objects[own["row"]].with_columns(own["key"], own["value"])
+        if split.mode == "extract":
+            inner = inner.with_columns(key=pl.lit(name.rpartition(".")[2]))
+        else:
+            own = own.with_columns(key=name + "." + KEY)
+        inner = pl.concat([inner, own]).sort("row", maintain_order=True)
+        return Occurrences(
+            entries.filter(KEY.ne(name)), rows, self.flattened(Fields(records[rows], inner), index + 1, blame)
+        )
+
+    def cells(self, fields: Fields, blame: Blame) -> pl.DataFrame:
+        records, entries = fields
+        declared, others = by_field(entries, [column.field for column in self.columns])
+        # No object has a key twice, so only a name with a dot can stand twice.
+        _refuse_clash(Fields(records, others.filter(KEY.str.contains(".", literal=True))), blame)
+        cells = []
+        for column in self.columns:
+            found = declared[column.field]
+            if "." in column.field and not found["row"].is_unique().all():
+                if not column.multiple:
+                    _refuse_clash(Fields(records, found.with_columns(key=pl.lit(str(column.field)))), blame)
+                found = _merged(found, records.height)
+            cells.append(cells_of(spread(found["value"], found["row"], records.height), column).alias(column.name))
+        if self.extras:
+            cells.append(extras_of(others, boxes_of(others["value"]), records.height))
+        return records.hstack(cells)
+
+
+def _merged(found: pl.DataFrame, height: int) -> pl.DataFrame:
+    """Where a row has several values, they become one array."""
+    several = found.filter(ROW.is_duplicated())
+    items = occurrences_in(several["value"])
+    arrays = "[" + listed(items["value"], several["row"].gather(items["row"]), height).list.join(",") + "]"
+    arrays = arrays.to_frame("value").with_row_index("row").drop_nulls()
+    return pl.concat([arrays, found]).unique("row", keep="first").sort("row")
+
+
+def _refuse_clash(fields: Fields, blame: Blame) -> None:
+    for row, key in repeats(fields.entries).select("row", "key").head(1).iter_rows():
+        remedy = "rename one of the keys, or declare that field with `multiple: true` to get both values"
+        raise blame(fields.records[LINE][row], f"two keys flatten to the one name `{key[:80]}`", remedy)

@@ -1,0 +1,101 @@
+"""A piece of a JSON file as records: its lines, or a run of an array's items."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import msgspec
+import polars as pl
+from msgspec import Raw, Struct
+
+from holdback.errors import Fatal
+from holdback.formats.input.fields import MAX_DEPTH, MAX_VALUES, TOO_DEEP, VALUE, Blame, Fields, fault_at
+from holdback.formats.input.reader import BROKEN, BROKEN_TEXT, Records
+from holdback.formats.input.text import Piece
+from holdback.formats.json.reader_fields import JsonShape
+from holdback.formats.json.reader_syntax import count_commas, depth_of, explained
+from holdback.formats.json.reader_values import members
+from holdback.values import LINE
+
+_object = msgspec.json.Decoder(dict[str, Raw]).decode
+_items = msgspec.json.Decoder(list[Raw]).decode
+
+
+class JsonParser(Struct, frozen=True):
+    shape: JsonShape
+    in_array: bool
+
+    def parse(self, piece: Piece) -> Records:
+        fields, lines = self.fields(piece)
+        return Records(self.shape.cells(fields, partial(_blame, piece)), lines)
+
+    def fields(self, piece: Piece) -> tuple[Fields, int]:
+        """With the number of line ends in the piece."""
+        data, blame = _utf8(piece), partial(_blame, piece)
+        if b"\r" in data:
+            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        texts = _array_items(data, piece) if self.in_array else enumerate(data.split(b"\n"), 1)
+        objects, lines, broken = [], [], []
+        for line, text in texts:
+            if len(text) > MAX_VALUES and count_commas(text) >= MAX_VALUES:
+                remedy = "set `record_path` to an array of smaller records"
+                raise blame(line, f"a record has more than the limit of {MAX_VALUES:,} values", remedy)
+            try:
+                objects.append(_object(text.replace(b"\n", b" ")))
+            except RecursionError:
+                raise blame(line, TOO_DEEP, "correct the file there") from None
+            except msgspec.DecodeError as error:
+                if not text.strip():
+                    continue
+                broken.append((len(objects), self._fault(error), text.decode()))
+                objects.append({})
+            lines.append(line)
+        fields = Fields(_records(lines, broken), members(objects))
+        del objects
+        _check_depth(fields, blame)
+        return Fields(fields.records, self.shape.flattened(fields, 0, blame)), data.count(b"\n")
+
+    def _fault(self, error: msgspec.DecodeError) -> str:
+        if isinstance(error, msgspec.ValidationError):
+            return "has an array item that is not an object" if self.in_array else "is not a JSON object"
+        return f"is not one JSON object ({explained(error)[0]})"
+
+
+def _utf8(piece: Piece) -> bytes:
+    data = piece.read()
+    try:
+        data.isascii() or data.decode()
+    except UnicodeDecodeError as error:
+        fault = "there are bytes that are not UTF-8 text"
+        raise piece.text.fatal(piece.start + error.start, fault, "save the file in the encoding UTF-8") from None
+    return data
+
+
+def _array_items(data: bytes, piece: Piece) -> Iterator[tuple[int, bytes]]:
+    with piece.text.file.failures("run again once the file is complete"):  # it was well-formed when it was cut
+        items = _items(b"[" + data + b"]")
+    line, start, end = 1, 0, 0
+    for item in map(bytes, items):
+        previous, start = start, data.index(item[0], end)
+        line, end = line + data.count(b"\n", previous, start), start + len(item)
+        yield line, item
+
+
+def _records(lines: list[int], broken: list[tuple[int, str, str]]) -> pl.DataFrame:
+    records = pl.Series(LINE, lines, pl.UInt32).to_frame()
+    if not broken:
+        return records
+    rows, faults, texts = zip(*broken, strict=True)
+    blank = pl.repeat(None, len(lines), dtype=pl.String, eager=True)
+    return records.hstack([blank.alias(BROKEN).scatter(rows, faults), blank.alias(BROKEN_TEXT).scatter(rows, texts)])
+
+
+def _check_depth(fields: Fields, blame: Blame) -> None:
+    long = fields.entries.filter(VALUE.str.len_bytes() >= 2 * MAX_DEPTH)
+    doubtful = long.filter(VALUE.str.count_matches(r"[\[{]") >= MAX_DEPTH)
+    for row, value in doubtful.select("row", VALUE.cast(pl.Binary)).iter_rows():
+        if depth_of(value) >= MAX_DEPTH:
+            raise blame(fields.records[LINE][row], TOO_DEEP, "correct the file there")
+
+
+def _blame(piece: Piece, line: int, fault: str, remedy: str) -> Fatal:
+    return fault_at(piece.text.file.path, piece.text.line_at(piece.start) + line - 1, fault, remedy)

@@ -1,0 +1,88 @@
+"""Reading XML. Expat checks the document, and Polars takes it apart, so no Python runs for an element."""
+
+import logging
+from collections.abc import Iterator
+from functools import partial
+from typing import Literal
+
+import polars as pl
+from msgspec import Struct
+
+from holdback.config import Model, convert
+from holdback.errors import Refused
+from holdback.formats.input.fanning import fanned
+from holdback.formats.input.fields import Fields, fault_at, piece_bytes
+from holdback.formats.input.files import InputFile
+from holdback.formats.input.reader import Block, FormatReader, Reading, Records
+from holdback.formats.xml.reader_cells import XmlShape
+from holdback.formats.xml.reader_document import Document, xml_file
+from holdback.formats.xml.reader_fields import HAS_TEXT, fields_of
+from holdback.formats.xml.reader_tags import DEPTH, Cutter, Run
+from holdback.formats.xml.writer_syntax import NAME
+from holdback.values import LINE
+
+_warn = logging.getLogger("holdback").warning
+
+
+class Options(Model, frozen=True):
+    record_path: str | None = None
+    attribute_prefix: str = "@"
+    namespace_handling: Literal["strip", "qualify"] = "strip"
+
+
+class Reader(FormatReader):
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self.options = convert(reading.options, Options, at=reading.node)
+        self.path = _names(self.options.record_path)
+        self.prefix = str(self.options.attribute_prefix)
+
+    def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:
+        shape = XmlShape(self.reading.columns, self.reading.split_to_rows, extras)
+        if shape.splits:
+            for fields in self.fields(file, block_bytes):
+                yield from fanned(fields, shape, block_bytes, partial(fault_at, file.path))
+        else:
+            yield from (_Block(run, self.prefix, shape, file.path) for run in self._runs(file, block_bytes))
+
+    def fields(self, file: InputFile, block_bytes: int) -> Iterator[Fields]:
+        """The records before any split."""
+        return (fields_of(run, self.prefix, partial(fault_at, file.path)) for run in self._runs(file, block_bytes))
+
+    def _runs(self, file: InputFile, block_bytes: int) -> Iterator[Run]:
+        found = warned = False
+        with xml_file(file).open() as text:
+            cutter = Cutter(Document(text), self.path, self.options.namespace_handling == "qualify")
+            for run in cutter.runs(piece_bytes(block_bytes)):
+                found = True
+                if not warned and len(rows := run.tags.filter(DEPTH == 0).filter(HAS_TEXT)["row"]):
+                    message = "%s, line %d: text that stands directly inside a record's element is not read"
+                    _warn(message, file.path, run.records[LINE][rows[0]])
+                    warned = True
+                yield run
+        if not found:
+            message = "%s has no element at the `record_path` `%s`, so it gives no rows; its root element is `%s`"
+            _warn(message, file.path, self.options.record_path, cutter.root[:80])
+
+
+class _Block(Struct, frozen=True):
+    """Its lines are those of the file, so it adds none for the blocks that follow."""
+
+    run: Run
+    attribute_prefix: str
+    shape: XmlShape
+    path: str
+
+    def read(self) -> Records:
+        blame = partial(fault_at, self.path)
+        return Records(self.shape.cells(fields_of(self.run, self.attribute_prefix, blame), blame), 0)
+
+
+def _names(path: str | None) -> list[str]:
+    if path is None:
+        return []
+    names = path.split("/")
+    if "::" in path or not pl.Series(names).str.contains(NAME).all():
+        remedy = "write only the names of elements from the root down, joined by /, as in `library/books/book`"
+        raise Refused(f"`{path}` is not an XML `record_path`", code="E363", at=path, remedy=remedy)
+    return names
