@@ -70,6 +70,10 @@ class CsvEncoder(TextEncoder):
         """In a type that Polars writes correctly, and the one that it writes fastest."""
         if field.type.kind in _NATIVE or field.type.scale is not None:
             return field.values
+        if field.type.kind is Kind.DECIMAL:
+            scales = field.values.struct.field("scale")
+            if isinstance(scale := scales.min(), int) and scale == scales.max():
+                return field.values.struct.field("value").cast(pl.Decimal(38, scale))
         text = self._text(*field)
         return choose(empty, None, text) if (empty := text == "").any() else text  # Polars would quote an empty text
 

@@ -35,6 +35,8 @@ def as_text(values: pl.Series, type: Type, before_time: str = " ") -> pl.Series:
         case Kind.DATETIME:
             seconds = values.to_physical() // 1_000_000 % _DAY_SECONDS
             return concat(spelled(values.dt.date(), f"%Y-%m-%d{before_time}"), _times_of_day().gather(seconds))
+        case Kind.FLOAT if not any_holds(shortest := values.cast(pl.String), "e"):
+            return shortest.str.strip_suffix(".0")
     return through(values, boxes.text, type)
 
 
