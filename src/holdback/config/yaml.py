@@ -1,5 +1,6 @@
 """YAML to dicts, lists and Text. Scalars stay text until a model says what they are."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from holdback.errors import Place, Refused
 MAX_FILE_BYTES = 1 << 20
 MAX_DEPTH = 64
 MAX_VALUES = 500_000  # after aliases are expanded
+
+_STORAGE_OPTIONS = re.compile(r"""(?m)^(?P<key>( *+).*?\bstorage_options["']? *:).*(?:\n\2 .*|\n *\r?$)*""")
 
 
 class Mapping(dict[str, Any]):
@@ -37,7 +40,7 @@ def read_text(path: Path, *, at: object = None, code: str = "") -> str:
 
 def load_yaml(text: str, file: str, *, shown: str | None = None) -> Any:
     """`shown` is the text to quote in messages, where `text` holds values that must stay private."""
-    document = _Document(file, (text if shown is None else shown).splitlines())
+    document = _Document(file, _without_secrets(text if shown is None else shown).splitlines())
     parser = YAML(typ="safe", pure=True)
     parser.max_depth = MAX_DEPTH
     try:
@@ -52,6 +55,11 @@ def load_yaml(text: str, file: str, *, shown: str | None = None) -> Any:
     except (YAMLError, ValueError, AssertionError) as error:
         raise Refused(f"{file} is not valid YAML: {error}", remedy="correct or remove that text") from None
     return None if root is None else document.value(root, 0)
+
+
+def _without_secrets(text: str) -> str:
+    """Messages quote lines, so what follows `storage_options` is blanked, with the lines indented below it."""
+    return _STORAGE_OPTIONS.sub(lambda found: found["key"] + " …" + "\n" * found[0].count("\n"), text)
 
 
 class _Document:
