@@ -81,5 +81,9 @@ def optional_library(module: str, *, extra: str, purpose: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
-        remedy = f"install it with: pip install 'holdback[{extra}]'"
-        raise Refused(f"{purpose} needs the library {module}, which is not installed", remedy=remedy) from None
+        fault = f"{purpose} needs the library {module}, which is not installed"
+        raise Refused(fault, remedy=install_command(extra)) from None
+
+
+def install_command(extra: str) -> str:
+    return f'in your clone of Holdback, run: pip install ".[{extra}]"'

@@ -110,13 +110,16 @@ class Column(Model, frozen=True):
         return Refused(f"the column `{self.name}` {fault}", at=self.name, remedy=remedy, code=code)
 
 
-def load_schema(schema: Sequence[Column] | str) -> list[Column]:
+def load_schema(schema: Sequence[Column] | str | dict[str, Any]) -> list[Column]:
     """The checked columns of a `schema` key: a list, or the path of a YAML file that holds one."""
-    if isinstance(schema, str):
-        listed = load_yaml(read_text(Path(schema), at=schema), str(schema))
-        if isinstance(listed, dict) and "records" in listed:
-            raise Refused("multi-record flat files are not supported", at=schema, remedy="declare one list of columns")
-        schema = convert(listed, list[Column], at=schema)
+    if isinstance(schema, str | dict):
+        at = schema if isinstance(schema, str) else next(iter(schema), None)
+        listed = load_yaml(read_text(Path(schema), at=at), str(schema)) if isinstance(schema, str) else schema
+        if isinstance(listed, dict):
+            multi_record = listed.keys() & {"records", "discriminator"}
+            fault = "multi-record flat files are not supported" if multi_record else "a `schema` cannot be a mapping"
+            raise Refused(fault, at=at, remedy="declare one list of columns, as in [{name: id, type: int}]")
+        schema = convert(listed, list[Column], at=at)
     if len(schema) > MAX_COLUMNS:
         raise Refused(f"the schema has more than {MAX_COLUMNS:,} columns", at=schema[MAX_COLUMNS].name)
     seen: set[str] = set()

@@ -12,19 +12,20 @@ from msgspec import Struct, structs
 from holdback.config import Model, convert
 from holdback.errors import Fatal, Refused
 from holdback.formats.csv.reader_cells import Table
-from holdback.formats.csv.reader_syntax import Syntax, record_ends
+from holdback.formats.csv.reader_syntax import MAX_CELLS, Syntax, record_ends
 from holdback.formats.input import header
 from holdback.formats.input.files import InputFile
 from holdback.formats.input.header import Binding, unnamed
 from holdback.formats.input.reader import BROKEN, BROKEN_TEXT, Block, Dialect, FormatReader, Reading, Records
 from holdback.formats.input.text import Lines, Piece, Text, TextBlock, TextFile, check_encoding, count_lines
 from holdback.formats.schema import Count
-from holdback.values import box
-from holdback.values.hidden import EXTRAS, LINE
+from holdback.values import box, box_value
+from holdback.values.hidden import LINE
 from holdback.values.types import STRING
 
 _USUAL_DELIMITERS = ",;\t|"
 _HEAD_BYTES = 2**16
+_TAIL_BYTES = 2**12
 
 
 class Options(Model, frozen=True):
@@ -50,8 +51,8 @@ class _Layout(NamedTuple):
     binding: Binding
     start: int  # the offset of the first data row
     lines_above: int
+    margins: tuple[str, ...]  # extras that count only where they are filled
     title_lines: int = 0  # with `skip_rows`, if a title was found below those
-    maybe_trailing: str | None = None  # an extra that may be only a delimiter at the end of each line
 
 
 class Reader(FormatReader):
@@ -84,9 +85,13 @@ class Reader(FormatReader):
             if layout.title_lines:
                 header.note_title(file.path, layout.title_lines)
             declared, undeclared = (tuple(names.items()) for names in layout.binding)
-            parser = _Parser(layout.table, _selection(declared, undeclared if extras else None, layout.maybe_trailing))
+            parser = _Parser(layout.table, _selection(declared, undeclared if extras else None, layout.margins))
             lines_above = layout.lines_above
-            for piece in text.pieces(layout.start, block_bytes, record_ends(layout.table.syntax)):
+            for piece in text.pieces(layout.start, block_bytes, record_ends(layout.table.syntax), layout.table.width):
+                if not self.options.skip_footer and text.is_end(piece.end):
+                    tail = text.read(max(piece.start, piece.end - _TAIL_BYTES), piece.end)
+                    for line in tail.rstrip(b"\r\n" + self.filler).splitlines()[-1:]:
+                        header.note_total(file.path, layout.table.syntax.cells(line.decode(errors="replace")))
                 yield TextBlock(piece, parser, lines_above)
                 lines_above = 0
 
@@ -95,7 +100,7 @@ class Reader(FormatReader):
 
     def _layout(self, text: Text) -> _Layout | None:
         start, lines = self._first_row(text)
-        if text.reach(start + 1) > start:
+        if not text.is_end(start):
             return (self._by_header if self.options.has_header else self._by_position)(text, start, lines)
         if self.options.has_header:
             skips = self.options.skip_rows or self.options.skip_footer
@@ -105,12 +110,10 @@ class Reader(FormatReader):
 
     def _first_row(self, text: Text) -> tuple[int, int]:
         """Its offset, and the number of lines above it."""
-        start, lines = text.start, 0
-        while lines < self.options.skip_rows and text.reach(start + 1) > start:
-            start, lines = text.piece(start, text.record_end(start, Lines())).end, lines + 1
+        start, lines = text.below(self.options.skip_rows)
         while head := text.read(start, start + _HEAD_BYTES):
             empty = head[: len(head) - len(head.lstrip(b"\r\n" + self.filler))]
-            if text.reach(start + len(empty) + 1) == start + len(empty):
+            if text.is_end(start + len(empty)):
                 return start + len(empty), lines
             # A CR at the very end may be the first half of a CRLF.
             if not (end := Lines().last_end(empty.removesuffix(b"\r") if empty == head else empty, True)):
@@ -124,7 +127,9 @@ class Reader(FormatReader):
         record = piece.decode(piece.read())
         if "\0" in record and "\0" not in syntax:  # UTF-16 without a byte order mark
             raise text.source.undecodable(start)
-        return _Row(syntax, syntax.cells(record), piece.end)
+        if len(cells := syntax.cells(record)) > MAX_CELLS:
+            raise header.too_wide(text.source.file.path)
+        return _Row(syntax, cells, piece.end)
 
     def _by_header(self, text: Text, start: int, lines: int) -> _Layout:
         columns, path, title_lines = self.reading.columns, text.source.file.path, 0
@@ -135,7 +140,9 @@ class Reader(FormatReader):
         names = header.without_trailing_blanks(row.cells)
         binding = header.bind(names, columns, path, self._delimiter_remedy(row))
         table = Table(row.syntax, len(row.cells), len(names), "the header")
-        return _Layout(table, binding, row.end, lines + count_lines(text.read(start, row.end)), title_lines)
+        lines += count_lines(text.read(start, row.end))
+        nameless = tuple(unnamed(position) for position, name in enumerate(names) if not name.strip())
+        return _Layout(table, binding, row.end, lines, nameless, title_lines)
 
     def _likeliest_header(self, text: Text, start: int) -> _Row:
         """The row as split by the delimiter that gives the most declared names."""
@@ -170,7 +177,8 @@ class Reader(FormatReader):
                 fault = f"{path}, line {lines + 1}: the first row ends after cell {width}, so it has no `{column.name}`"
                 raise Fatal(fault, remedy=self._delimiter_remedy(row) or "if it is a title, set `skip_rows`")
         table = Table(row.syntax, width, width, "the first row")
-        return _Layout(table, header.bind(names, columns, path), start, lines, 0, None if row.cells[-1] else names[-1])
+        trailing = () if row.cells[-1] else (names[-1],)  # perhaps only a delimiter at the end of each line
+        return _Layout(table, header.bind(names, columns, path), start, lines, trailing)
 
     def _delimiter_remedy(self, row: _Row) -> str:
         found = [other for other in _USUAL_DELIMITERS if other != row.syntax.delimiter and other in row.cells[0]]
@@ -189,19 +197,18 @@ class _Parser(Struct, frozen=True):
 
 @lru_cache(maxsize=16)  # a Source's files mostly share their header
 def _selection(
-    declared: tuple[tuple[str, int | None], ...], extras: tuple[tuple[str, int], ...] | None, maybe_trailing: str | None
+    declared: tuple[tuple[str, int | None], ...], extras: tuple[tuple[str, int], ...] | None, margins: tuple[str, ...]
 ) -> tuple[pl.Expr, ...]:
     def cell(position: int | None) -> pl.Expr:
         return pl.lit(None, pl.String) if position is None else pl.col(unnamed(position)).fill_null("")
 
     selection = [*(cell(position).alias(name) for name, position in declared), pl.col(LINE)]
     if extras is not None:
-        boxed = {name: box(cell(position), STRING) for name, position in extras}
-        column = header.extras_column(boxed)
-        if maybe_trailing in boxed:
-            others = header.extras_column({name: value for name, value in boxed.items() if name != maybe_trailing})
-            column = pl.when(cell(extras[-1][1]) == "").then(others).otherwise(column)
-        selection.append(column.alias(EXTRAS))
+        column = header.extras_column({name: box(cell(position), STRING) for name, position in extras})
+        if margins and extras:
+            part = pl.element().struct.field
+            column = column.list.filter(~part("key").is_in(margins) | (part("value") != box_value("")))
+        selection.append(column)
     return tuple(selection)
 
 

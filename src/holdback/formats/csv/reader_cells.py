@@ -8,18 +8,17 @@ are put into regular form.
 import polars as pl
 from msgspec import Struct
 
-from holdback.errors import Fatal
-from holdback.formats.csv.reader_syntax import CELL, QUOTED, UNCLOSED_REMEDY, UNQUOTED, Syntax
+from holdback.formats.csv.reader_quotes import GARBLED, RECORD, quotes_are_regular, requoted
+from holdback.formats.csv.reader_syntax import CELL, Syntax
 from holdback.formats.input.header import unnamed
 from holdback.formats.input.reader import BROKEN, BROKEN_TEXT, Records
 from holdback.formats.input.text import Piece, numbered_lines
 from holdback.values.hidden import LINE
 
 _SPACES = " \t"
-_WIDE = 32
 # Polars looks at how its input starts, to find gzip, zlib, zstd or a byte order mark.
 _MAGIC = (b"\x1f", b"x", b"(", b"\xef")
-_RECORD, _COUNT, _GARBLED = "record", "count", "garbled"
+_COUNT = "count"
 
 
 class Table(Struct, frozen=True):
@@ -34,49 +33,38 @@ class Table(Struct, frozen=True):
         data = piece.read()
         if not data.endswith(b"\n"):
             data += b"\n"
-        has_quotes = self.syntax.quote.encode() in data
-        text = piece.whole_text(data) if has_quotes or b"\r" in data else None
-        quoted = None
-        regular = text is None or b"\r" not in data or not text.str.contains(r"\r[^\n]").item()
-        if regular and has_quotes and text is not None:
-            quoted = self._quoted_parts(text)
-            regular = quoted is not None
-        has_breaks = quoted is not None and quoted.str.contains("\n", literal=True).any()
-        if regular and (cells := self._parse_regular(data, quoted)) is not None:
-            return self._numbered(cells, has_breaks)
-        text = piece.whole_text(data) if text is None else text
-        records = self._split_records(text) if has_quotes and (has_breaks or not regular) else numbered_lines(text)
-        return Records(self._parse_records(records.cells, piece, regular), records.lines)
+        text, has_quotes = piece.whole_text(data), self.syntax.quote.encode() in data
+        regular = not (b"\r" in data and text.str.contains(r"\r[^\n]").item())
+        regular = regular and (not has_quotes or quotes_are_regular(data, text, self.syntax))
+        if regular and (records := self._parse_regular(data, has_quotes)) is not None:
+            return records
+        written, lines = self._split_records(text, regular) if has_quotes else numbered_lines(text)
+        written = written.filter(pl.col(BROKEN_TEXT).str.contains(self.syntax.pattern(f"[^D{_SPACES}]")))
+        written = written.with_columns(pl.col(BROKEN_TEXT).alias(RECORD), pl.lit(False).alias(GARBLED))
+        return Records(self._parse_records(written if regular else requoted(written, piece, self.syntax)), lines)
 
-    def _quoted_parts(self, text: pl.Series) -> pl.Series | None:
-        """What stands between quotes. None unless each quote is doubled, or stands at an end of its cell."""
-        parts = text.str.split(self.syntax.quote).explode()
-        outside, delimiter = pl.first(), self.syntax.delimiter
-        before, after = outside.head(len(parts) // 2), outside.slice(1)
-        opens = before.str.ends_with(delimiter) | before.str.ends_with("\n") | (before == "")
-        closes = after.str.starts_with(delimiter) | after.str.starts_with("\n") | after.str.starts_with("\r")
-        sound = (
-            len(parts) % 2 and parts.gather_every(2).to_frame().select((opens & (closes | (after == ""))).all()).item()
-        )
-        return parts.gather_every(2, 1) if sound else None
-
-    def _parse_regular(self, data: bytes, quoted: pl.Series | None) -> pl.DataFrame | None:
+    def _parse_regular(self, data: bytes, has_quotes: bool) -> Records | None:
         """None unless every row has the right number of cells, and something in them."""
-        if self.width > _WIDE and quoted is None and data.count(b"\n") * self.width > len(data):
-            return None  # padding so many empty lines could take all the memory
         try:
             cells = self._read_csv(data, ragged=False)
         except pl.exceptions.ComputeError, pl.exceptions.SchemaError:
             return None
         if cells.to_series(-1).has_nulls():  # as it would after padding
-            delimiters = data.count(self.syntax.delimiter.encode())
-            if quoted is not None:
-                delimiters -= int(quoted.str.count_matches(self.syntax.delimiter, literal=True).sum())
-            if delimiters != cells.height * (self.width - 1):
+            quoted = self._delimiters_within(cells).sum() if has_quotes else 0
+            if data.count(self.syntax.delimiter.encode()) - quoted != cells.height * (self.width - 1):
                 return None
         if any(cells.to_series(position).count() for position in range(self.named, self.width)):
             return None
-        return None if _may_have_empty_row(cells) else cells
+        if _may_have_empty_row(cells):
+            return None
+        line_ends = data.count(b"\n") if has_quotes else cells.height
+        if line_ends == cells.height:
+            return Records(cells.with_row_index(LINE, 1), cells.height)
+        return _starting_lines(cells, _lines_spanned(cells, line_ends))
+
+    def _delimiters_within(self, cells: pl.DataFrame) -> pl.Series:
+        counts = pl.all().str.count_matches(self.syntax.delimiter, literal=True)
+        return cells.select(pl.sum_horizontal(counts)).to_series()
 
     def _read_csv(self, data: bytes, *, ragged: bool) -> pl.DataFrame:
         shielded = data.startswith(_MAGIC)
@@ -92,61 +80,38 @@ class Table(Struct, frozen=True):
             missing_columns="insert" if ragged else "raise",
         )
 
-    def _numbered(self, cells: pl.DataFrame, has_breaks: bool) -> Records:
-        if not has_breaks:
-            return Records(cells.with_row_index(LINE, 1), cells.height)
-        breaks = cells.select(pl.all().str.contains("\n", literal=True).any())
-        holders = pl.col(column.name for column in breaks if column.item())
-        lines = cells.select(pl.sum_horizontal(holders.str.count_matches("\n", literal=True)) + 1).to_series()
-        return _starting_lines(cells, lines)
-
-    def _split_records(self, text: pl.Series) -> Records:
-        records = text.str.extract_all(self.syntax.pattern(rf"{CELL}(?:D{CELL})*(?:\r\n?|\n)")).explode()
+    def _split_records(self, text: pl.Series, regular: bool) -> Records:
+        lines = numbered_lines(text)
+        written, record = lines.cells[BROKEN_TEXT], self.syntax.pattern(f"{CELL}(?:D{CELL})*")
+        if regular:
+            left_open = written.str.count_matches(self.syntax.quote, literal=True) % 2 == 1
+        else:
+            left_open = ~written.str.contains(f"^{record}$")
+        if not left_open.any():
+            return lines
+        records = text.str.extract_all(rf"{record}(?:\r\n?|\n)").explode()
         bare = records.str.strip_suffix("\n").str.strip_suffix("\r")
         return _starting_lines(bare.to_frame(BROKEN_TEXT), records.str.count_matches(r"\r\n?|\n"))
 
-    def _parse_records(self, records: pl.DataFrame, piece: Piece, regular: bool) -> pl.DataFrame:
-        pattern, delimiter, written = self.syntax.pattern, self.syntax.delimiter, pl.col(BROKEN_TEXT)
-        records = records.filter(written.str.contains(pattern(f"[^D{_SPACES}]")))
-        records = records.with_columns(written.alias(_RECORD), pl.lit(False).alias(_GARBLED))
-        if not regular:
-            records = self._requoted(records, piece)
-        data = records[_RECORD].str.join("\n").cast(pl.Binary).item()
+    def _parse_records(self, records: pl.DataFrame) -> pl.DataFrame:
+        data = records[RECORD].str.join("\n").cast(pl.Binary).item()
         cells = self._read_csv(data + b"\n" if data else data, ragged=True)
-        unquoted = pl.col(_RECORD).str.replace_all(pattern("Q[^Q]*Q"), "")
-        records = records.with_columns((unquoted.str.count_matches(delimiter, literal=True) + 1).alias(_COUNT))
-        cells = cells.hstack(records.drop(_RECORD)).with_columns(self._fault().alias(BROKEN)).drop(_COUNT, _GARBLED)
-        return cells.with_columns(pl.when(pl.col(BROKEN).is_not_null()).then(written).alias(BROKEN_TEXT))
+        cells = cells.hstack([*records.drop(RECORD), self._counts(records[RECORD], cells).alias(_COUNT)])
+        cells = cells.with_columns(self._fault().alias(BROKEN)).drop(_COUNT, GARBLED)
+        return cells.with_columns(pl.when(pl.col(BROKEN).is_not_null()).then(BROKEN_TEXT).alias(BROKEN_TEXT))
 
-    def _requoted(self, records: pl.DataFrame, piece: Piece) -> pl.DataFrame:
-        """Puts quotes around the cells that hold a stray one, and marks those with text after a closing quote."""
-        pattern, (delimiter, quote) = self.syntax.pattern, self.syntax
-
-        def made_of(cell: str) -> pl.Expr:
-            return pl.col(_RECORD).str.contains(pattern(f"^(?:{cell})(?:D(?:{cell}))*$"))
-
-        odd = records.with_row_index().filter(~made_of(f"{QUOTED}|[^QD]*"))
-        if odd.is_empty():
-            return records
-        # A quote that was left open seems to be closed by the next one, on some later line.
-        runaway = odd.filter(
-            pl.col(_RECORD).str.contains(pattern(rf"^(?:{CELL}D)*Q(?:[^Q]|QQ)*[\r\n](?:[^Q]|QQ)*Q(?: *[^QD ]| +Q)"))
-        )
-        if not runaway.is_empty():
-            line = piece.text.line_at(piece.start) + runaway[LINE][0] - 1
-            fault = "a quote is opened, and the next one stands in the middle of a cell on a later line"
-            raise Fatal(f"{piece.text.file.path}, line {line}: {fault}", remedy=UNCLOSED_REMEDY)
-        cell = pl.element().str.strip_suffix(delimiter)
-        requoted = (
-            pl.when(cell.str.contains(pattern(f"^{QUOTED} *$")))
-            .then(cell.str.strip_chars_end(" "))
-            .otherwise(quote + cell.str.replace_all(quote, quote * 2, literal=True) + quote)
-        )
-        cells = (pl.col(_RECORD) + delimiter).str.extract_all(pattern(f"{CELL}D"))
-        mended = odd.select(
-            cells.list.eval(requoted).list.join(delimiter), (~made_of(f"{QUOTED} *|{UNQUOTED}")).alias(_GARBLED)
-        )
-        return records.with_columns(records[column.name].scatter(odd["index"], column) for column in mended)
+    def _counts(self, records: pl.Series, cells: pl.DataFrame) -> pl.Series:
+        """The number of cells in each record."""
+        delimiter, quote = self.syntax
+        counts = records.str.count_matches(delimiter, literal=True) + 1
+        has_quotes = records.str.contains(quote, literal=True)
+        if has_quotes.any():
+            within = self._delimiters_within(cells.filter(has_quotes))
+            counts.scatter(has_quotes.arg_true(), counts.filter(has_quotes) - within)
+        if (too_long := has_quotes & (counts > self.width)).any():  # their last cells were not parsed
+            bare = records.filter(too_long).str.replace_all(self.syntax.pattern("Q[^Q]*Q"), "")
+            counts.scatter(too_long.arg_true(), bare.str.count_matches(delimiter, literal=True) + 1)
+        return counts
 
     def _fault(self) -> pl.Expr:
         count = pl.col(_COUNT)
@@ -155,24 +120,39 @@ class Table(Struct, frozen=True):
             f"has {{}} {{}}, but {self.model} has {self.width}{{}}",
             pl.when(count != self.width).then(count),
             pl.when(count == 1).then(pl.lit("cell")).otherwise(pl.lit("cells")),
-            pl.when(trailing).then(pl.lit("; it ends with a delimiter")).otherwise(pl.lit("")),
+            pl.when(trailing)
+            .then(pl.lit("; it ends with a delimiter"))
+            .when(count == 1)
+            .then(pl.lit(" (`skip_footer` drops notes below the rows)"))
+            .otherwise(pl.lit("")),
         )
         spare = (pl.col(unnamed(position)).str.strip_chars(_SPACES) != "" for position in range(self.named, self.width))
         return pl.coalesce(
-            pl.when(_GARBLED).then(pl.lit("has text after a closing quote; a quote inside quotes is written twice")),
+            pl.when(GARBLED).then(pl.lit("has text after a closing quote; a quote inside quotes is written twice")),
             miscounted,
             pl.when(pl.any_horizontal(False, *spare)).then(pl.lit("has a value past the header's last name")),
         )
 
 
+def _lines_spanned(cells: pl.DataFrame, total: int) -> pl.Series:
+    """By each row. Line breaks are likeliest in the longest texts, and the search ends once all are found."""
+    lines = pl.repeat(1, cells.height, dtype=pl.UInt32, eager=True)
+    for column in sorted(cells, key=pl.Series.estimated_size, reverse=True):
+        lines += column.str.count_matches("\n", literal=True).fill_null(0)
+        if lines.sum() == total:
+            break
+    return lines
+
+
 def _may_have_empty_row(cells: pl.DataFrame) -> bool:
     """Nearly always the first column settles it."""
-    for name in cells.columns:
+    empty = None
+    for position in range(cells.width):
         # Spaces and tabs sort before every visible character.
-        empty = (cells[name] < "!").fill_null(True)
+        blank = (cells.to_series(position) < "!").fill_null(True)
+        empty = blank if empty is None else empty & blank
         if not empty.any():
             return False
-        cells = cells.filter(empty)
     return True
 
 

@@ -5,12 +5,14 @@ A quote opens a quoted cell only at the start of a cell. Anywhere else it is tex
 
 import re
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from holdback.errors import Fatal
 from holdback.formats.input.reader import MAX_RECORD_BYTES
 from holdback.formats.input.text import Lines, Piece
 
+MAX_CELLS = 2**14  # a spreadsheet may pad its lines to all of its columns
 UNCLOSED_REMEDY = "close the quote; if quotes mean nothing in this file, set `quote_char` to a character that it lacks"
 
 # D and Q stand for the delimiter and the quote. These patterns are for Polars, whose engine never backtracks.
@@ -31,12 +33,12 @@ class Syntax(NamedTuple):
         return template.translate({ord("D"): f"\\x{ord(self.delimiter):02x}", ord("Q"): f"\\x{ord(self.quote):02x}"})
 
     def cells(self, record: str) -> list[str]:
-        """Of a single record, such as the header."""
+        """Of a single record, such as the header. Past MAX_CELLS, they are not told apart."""
         record = record.rstrip("\r\n")
         if self.quote not in record:
-            return record.split(self.delimiter)
-        found = re.findall(self.pattern(f"({_QUOTED})?+([^D]*+)D"), record + self.delimiter)
-        return [quoted[1:-1].replace(self.quote * 2, self.quote) + rest for quoted, rest in found]
+            return record.split(self.delimiter, MAX_CELLS)
+        found = islice(re.finditer(self.pattern(f"({_QUOTED})?+([^D]*+)D"), record + self.delimiter), MAX_CELLS + 1)
+        return [(cell[1] or "")[1:-1].replace(self.quote * 2, self.quote) + cell[2] for cell in found]
 
 
 class RecordEnds(Lines):

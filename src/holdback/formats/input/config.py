@@ -34,7 +34,7 @@ class SplitToRows(Model, frozen=True):
 
 
 class SourceFormat(Model, frozen=True, kw_only=True):
-    schema: list[Column] | str
+    schema: list[Column] | str | dict[str, Any]  # a mapping is only known so that it can be refused by name
     type: str | None = None
     options: dict[str, Any] | None = None
     storage_options: dict[str, Any] | None = None

@@ -16,7 +16,7 @@ import polars as pl
 from holdback.config import parse_duration, plain
 from holdback.errors import Refused
 from holdback.formats.input.config import SourceFormat
-from holdback.formats.input.files import InputFile, file_system, is_url, shown
+from holdback.formats.input.files import InputFile, file_system, is_url, local_version, remote_version, shown
 from holdback.formats.registry import compression_of
 
 _SELECTORS = ("path", "paths", "glob", "regex")
@@ -28,6 +28,7 @@ class _Found(NamedTuple):
     size: int
     modified: float
     created: float
+    version: object
 
 
 class Discovery:
@@ -79,9 +80,9 @@ class Discovery:
     def _input_file(self, found: _Found, folder: Path) -> InputFile:
         size = found.size * (_USUAL_COMPRESSION_RATIO if compression_of(found.name) else 1)
         if is_url(found.name):
-            return InputFile(shown(found.name), size, str(found.name), self.storage_options)
+            return InputFile(shown(found.name), size, str(found.name), self.storage_options, found.version)
         path = folder / found.name
-        return InputFile(shown(str(path)), size, str(path.absolute()))
+        return InputFile(shown(str(path)), size, str(path.absolute()), version=found.version)
 
     def _candidates(self) -> Iterator[_Found]:
         config = self.config
@@ -108,7 +109,7 @@ class Discovery:
     def _named(self, name: str, folder: Path) -> _Found:
         if is_url(name):
             system, path = file_system(name, self.storage_options)
-            with InputFile(shown(name), 0).failures("check the URL and `storage_options`"):
+            with InputFile(shown(name), 0).failures():
                 try:
                     details = system.info(path)
                 except FileNotFoundError:
@@ -122,11 +123,12 @@ class Discovery:
             raise self._unusable(name, str(folder / name), getattr(error, "strerror", str(error))) from None
         if not stat.S_ISREG(status.st_mode):
             raise self._unusable(name, str(folder / name), "it is not a regular file")
-        return _Found(name, status.st_size, status.st_mtime, getattr(status, "st_birthtime", status.st_ctime))
+        created = getattr(status, "st_birthtime", status.st_ctime)
+        return _Found(name, status.st_size, status.st_mtime, created, local_version(status))
 
     def _remote_matches(self, url: str) -> list[_Found]:
         system, pattern = file_system(url, self.storage_options)
-        with InputFile(shown(url), 0).failures("check the URL and `storage_options`"):
+        with InputFile(shown(url), 0).failures():
             matches = system.glob(pattern, detail=True)
         prefix = url.removesuffix(pattern) if url.endswith(pattern) else ""  # keeps a host that the paths leave out
         return [
@@ -171,7 +173,8 @@ def _remote(url: str, details: dict[str, Any]) -> _Found:
         return value.timestamp() if isinstance(value, datetime) else float(value)
 
     modified = moment("mtime", "LastModified", "last_modified", "updated", "created")
-    return _Found(url, details.get("size") or 0, modified, moment("created", "creation_time", "ctime") or modified)
+    created = moment("created", "creation_time", "ctime") or modified
+    return _Found(url, details.get("size") or 0, modified, created, remote_version(details))
 
 
 def _check_glob(pattern: str) -> None:

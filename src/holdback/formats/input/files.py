@@ -1,5 +1,6 @@
 """One input file, local or remote, and its bytes."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -11,7 +12,7 @@ import polars as pl
 from msgspec import Struct
 
 from holdback.errors import Error, Fatal, Refused
-from holdback.formats.registry import Format, compression_of, optional_library
+from holdback.formats.registry import Format, compression_of, install_command, optional_library
 
 
 def is_url(path: str) -> bool:
@@ -19,7 +20,8 @@ def is_url(path: str) -> bool:
 
 
 def shown(path: str) -> str:
-    """A path for messages and rows: valid text, and without the password of a URL."""
+    """A path for messages and rows: valid text, and without the password or signature of a URL."""
+    path = re.sub(r"^(https?://[^?]*)\?.*", r"\1", path)
     return re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", path).encode(errors="replace").decode()
 
 
@@ -29,12 +31,23 @@ def file_system(url: str, storage_options: Mapping[str, Any]) -> tuple[Any, str]
     try:
         # Cached listings would hide what has been delivered since an earlier run in this process.
         return cast(tuple[Any, str], fsspec.url_to_fs(url, **{"use_listings_cache": False, **storage_options}))
-    except ImportError as error:
-        remedy = "for s3://, install it with: pip install 'holdback[s3]'; other stores need their own fsspec package"
-        raise Refused(f"a library for {shown(url)} is missing: {error}", at=url, remedy=remedy) from None
-    except ValueError, TypeError:
+    except ImportError:
+        scheme = url.partition("://")[0]
+        remedy = install_command("s3") if scheme in ("s3", "s3a") else f"install fsspec's package for {scheme}://"
+        raise Refused(f"the library that serves {shown(url)} is not installed", at=url, remedy=remedy) from None
+    except Exception:  # each store has its own, and their texts may quote the options
         remedy = "check its scheme, and the names in `storage_options`"
         raise Refused(f"fsspec cannot use the URL {shown(url)}", at=url, remedy=remedy) from None
+
+
+def local_version(status: os.stat_result) -> object:
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def remote_version(details: Mapping[str, Any]) -> object:
+    """A store's listing may give a time more exactly than its answer about one object, so a tag comes first."""
+    keys = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "created")
+    return details.get("size") or 0, next((str(details[key]) for key in keys if details.get(key)), None)
 
 
 class InputFile(Struct, frozen=True):
@@ -42,6 +55,7 @@ class InputFile(Struct, frozen=True):
     size: int  # roughly, the bytes of its rows
     location: str = ""  # an absolute path or a URL
     storage_options: Mapping[str, Any] | None = None  # set for a URL only
+    version: object = None  # what it was like when it was found; any write changes that
     format: Format | None = None  # where it is not the Source's own
     frame: pl.DataFrame | None = None  # rows that were handed over in memory
 
@@ -53,22 +67,36 @@ class InputFile(Struct, frozen=True):
         """Whether any part of it can be read directly from the local disk."""
         return self.frame is None and self.storage_options is None and not compression_of(self.location)
 
-    def fingerprint(self) -> object:
-        """A value that changes if the file does."""
-        if self.frame is not None:
-            return None
+    def check_unchanged(self) -> None:
+        """Readers call this after they have read, so that no rows come from two versions of a file."""
+        if self.version is None:
+            return
         with self.failures():
-            if self.storage_options is None:
-                status = Path(self.location).stat()
-                return status.st_ino, status.st_size, status.st_mtime_ns
-            system, path = file_system(self.location, self.storage_options)
-            details = system.info(path)
-            return tuple(str(details.get(key)) for key in ("size", "ETag", "etag", "LastModified", "mtime"))
+            try:
+                if self.storage_options is None:
+                    version = local_version(Path(self.location).stat())
+                else:
+                    system, path = file_system(self.location, self.storage_options)
+                    version = remote_version(system.info(path))
+            except FileNotFoundError:
+                version = None
+        if version != self.version:
+            raise Fatal(f"{self.path} changed while it was read", remedy="run again once it is complete") from None
+
+    @contextmanager
+    def unchanging(self) -> Iterator[None]:
+        """A file that is still being written tends to look malformed, so a change is also reported in place of that."""
+        try:
+            yield
+        except Error:
+            self.check_unchanged()
+            raise
+        self.check_unchanged()
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
-        """The file's bytes, decompressed. A failure to read them is Fatal."""
-        with self.failures(), ExitStack() as stack:
+        """The file's bytes, decompressed. A failure to read them is Fatal, and so is a change."""
+        with self.unchanging(), self.failures(), ExitStack() as stack:
             if self.storage_options is None:
                 stream: Any = stack.enter_context(Path(self.location).open("rb"))
             else:
@@ -82,7 +110,8 @@ class InputFile(Struct, frozen=True):
     def on_disk(self) -> Iterator[str]:
         """A local path to the file's bytes, for the formats that are not read from front to back."""
         if self.is_plain:
-            yield self.location
+            with self.unchanging():
+                yield self.location
             return
         from shutil import copyfileobj
         from tempfile import NamedTemporaryFile
@@ -101,5 +130,9 @@ class InputFile(Struct, frozen=True):
         except Error, MemoryError:
             raise
         except (Exception, pl.exceptions.PanicException) as error:
-            reason = getattr(error, "strerror", None) or str(error).partition("\n")[0] or type(error).__name__
+            reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+            if is_url(self.path) or not reason:  # a store's own words may quote `storage_options`
+                reason = type(error).__name__
+            if is_url(self.path):
+                remedy = "check the URL, `storage_options`, and that the object is whole"
             raise Fatal(f"cannot read {self.path}: {shown(reason)[:200]}", remedy=remedy) from None

@@ -10,7 +10,7 @@ from msgspec import Struct
 from holdback.errors import Fatal, Refused
 from holdback.formats.input.files import InputFile
 from holdback.formats.input.header import Binding, bind, extras_column
-from holdback.formats.input.reader import Block, FormatReader, Records, native_cell
+from holdback.formats.input.reader import Block, FormatReader, Records, least_row_bytes, native_cell
 from holdback.formats.schema import Column
 from holdback.values import (
     ANY,
@@ -64,8 +64,7 @@ class FrameReader(FormatReader):
 
 
 def rows_per_block(sample: pl.DataFrame, block_bytes: int) -> int:
-    # Flags and short texts take little room here, but far more as cells.
-    row_bytes = max(sample.estimated_size() / max(sample.height, 1), 8 * sample.width, 32)
+    row_bytes = max(sample.estimated_size() / max(sample.height, 1), least_row_bytes(sample.width))
     return max(1, int(block_bytes / row_bytes))
 
 

@@ -1,6 +1,7 @@
 """Matching the field names of one file to the declared columns."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from holdback.formats.schema import MAX_COLUMNS, Column
 from holdback.values.hidden import EXTRAS
 
 MAX_TITLE_LINES = 50
+_TOTAL = re.compile(r"(?i)(grand )?(totals?|totale|totaal|sum|summe|gesamt) ?:?")
 
 
 class Binding(NamedTuple):
@@ -29,10 +31,14 @@ def without_trailing_blanks(names: Sequence[str]) -> list[str]:
     return list(names[: max((at + 1 for at, name in enumerate(names) if name.strip()), default=0)])
 
 
+def too_wide(path: str) -> Fatal:
+    return Fatal(f"{path} has more than the limit of {MAX_COLUMNS:,} columns", remedy="check its line ends")
+
+
 def bind(names: Sequence[str], columns: Sequence[Column], path: str, remedy: str = "") -> Binding:
     """`remedy` is offered for a missing column in place of the nearest name."""
     if len(names) > MAX_COLUMNS:
-        raise Fatal(f"{path} has more than the limit of {MAX_COLUMNS:,} columns", remedy="check its line ends")
+        raise too_wide(path)
     found = _positions(names, columns)
     taken = {position for positions in found.values() for position in positions}
     others = {
@@ -108,8 +114,19 @@ def note_title(path: str, lines_above: int) -> None:
     logging.getLogger("holdback").warning(message, path, lines_above)
 
 
+def note_total(path: str, last_row: Sequence[str]) -> None:
+    """Such a row may well be data, so it is read all the same."""
+    label = next((cell.strip() for cell in last_row if cell.strip()), "")
+    if _TOTAL.fullmatch(label):
+        message = (
+            "the last row of %s starts with `%s`; if it is a total, set `skip_footer: 1` in the Source's `options`"
+        )
+        logging.getLogger("holdback").warning(message, path, label)
+
+
 def extras_column(boxed: dict[str, pl.Expr]) -> pl.Expr:
     """EXTRAS, from each undeclared field's boxed value."""
     if not boxed:
         return pl.lit(None, EXTRAS_DTYPE).alias(EXTRAS)
-    return pl.concat_list(pl.struct(key=pl.lit(name), value=value) for name, value in boxed.items()).alias(EXTRAS)
+    entries = [pl.struct(key=pl.lit(name), value=value) for name, value in boxed.items()]
+    return pl.concat_arr(entries).arr.to_list().alias(EXTRAS)

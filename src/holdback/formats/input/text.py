@@ -20,11 +20,12 @@ from msgspec import Struct
 
 from holdback.errors import Fatal, Refused
 from holdback.formats.input.files import InputFile
-from holdback.formats.input.reader import BROKEN_TEXT, MAX_RECORD_BYTES, Records
+from holdback.formats.input.reader import BROKEN_TEXT, MAX_RECORD_BYTES, Records, least_row_bytes
 from holdback.values.hidden import LINE
 
 _CHUNK_BYTES = 2**20
 _FIRST_LOOK = 4096
+_SAMPLE_BYTES, _SAMPLE_STEP = 2**10, 2**17
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
@@ -113,9 +114,9 @@ class TextFile(Struct, frozen=True):
     def fatal(self, offset: int, fault: str, remedy: str) -> Fatal:
         return Fatal(f"{self.file.path}, line {self.line_at(offset)}: {fault}", remedy=remedy)
 
-    def undecodable(self, offset: int, encoding: str | None = None) -> Fatal:
+    def undecodable(self, offset: int) -> Fatal:
         remedy = "set `encoding` in the Source's `options` to the file's own (such as cp1252), or save it as UTF-8"
-        return self.fatal(offset, f"there are bytes that are not {encoding or self.encoding} text", remedy)
+        return self.fatal(offset, f"there are bytes that are not {self.encoding} text", remedy)
 
     def too_long(self, offset: int) -> Fatal:
         return self.fatal(offset, f"a record is longer than the limit of {_limit()}", "check the file's line ends")
@@ -137,10 +138,7 @@ class Piece(Struct, frozen=True):
         if self.data is not None:
             return self.data
         with self.text.file.open() as stream:
-            data = os.pread(stream.fileno(), self.end - self.start, self.start)
-        if len(data) != self.end - self.start:
-            raise Fatal(f"{self.text.file.path} changed while it was read", remedy="run again once it is complete")
-        return data
+            return os.pread(stream.fileno(), self.end - self.start, self.start)
 
     def whole_text(self, data: bytes) -> pl.Series:
         """The piece's bytes as a single string."""
@@ -211,13 +209,36 @@ class Text(ABC):
         """The offset after the byte order mark, if there is one."""
         return 3 if self.read(0, 3) == codecs.BOM_UTF8 else 0
 
-    def pieces(self, start: int, size: int, ends: Lines) -> Iterator[Piece]:
-        """As many whole records at a time as fit `size`, and at least one."""
+    def is_end(self, offset: int) -> bool:
+        return self.reach(offset + 1) <= offset
+
+    def below(self, lines: int) -> tuple[int, int]:
+        """The offset after that many lines, and how many there were."""
+        start, skipped = self.start, 0
+        while skipped < lines and not self.is_end(start):
+            start, skipped = self.piece(start, self.record_end(start, Lines())).end, skipped + 1
+        return start, skipped
+
+    def pieces(self, start: int, size: int, ends: Lines, cells: int = 1) -> Iterator[Piece]:
+        """As many whole records at a time as fit `size`, and at least one. Each line will become so many `cells`."""
         size = min(size, MAX_RECORD_BYTES)
-        while self.reach(start + 1) > start:
-            end = self._last_end(start, self.reach(start + size), ends) or self.record_end(start, ends)
+        while not self.is_end(start):
+            stop = self._stop(start, size, least_row_bytes(cells))
+            end = self._last_end(start, stop, ends) or self.record_end(start, ends)
             yield self.piece(start, end)
             start = end
+
+    def _stop(self, start: int, size: int, least_line_bytes: int) -> int:
+        """Short lines take far more room as rows, so they count as longer. Samples tell how many there are."""
+        stop, room = self.reach(start + size), float(size)
+        if stop - start <= _SAMPLE_BYTES:
+            return stop
+        for at in range(start, stop, _SAMPLE_STEP):
+            growth = max(1, count_lines(self.read(at, at + _SAMPLE_BYTES)) * least_line_bytes / _SAMPLE_BYTES)
+            if room < _SAMPLE_STEP * growth:
+                return min(stop, max(at + int(room / growth), start + _SAMPLE_BYTES))
+            room -= _SAMPLE_STEP * growth
+        return stop
 
     def record_end(self, start: int, ends: Lines) -> int:
         look = _FIRST_LOOK
@@ -242,7 +263,7 @@ class Text(ABC):
 
     def _look(self, start: int, stop: int) -> tuple[bytes, bool]:
         """Those bytes, and whether they are the last: then they are given the line end that a file may leave out."""
-        last = self.reach(stop + 1) == stop
+        last = self.is_end(stop)
         return self.read(start, stop) + (b"\n" if last else b""), last
 
     def _after_line_end(self, offset: int) -> int:

@@ -55,7 +55,8 @@ class _Rows(Struct, frozen=True):
             return _scan(self.path).slice(self.start, self.count).collect()
 
     def read(self) -> Records:
-        return self.cells.records(self.frame())
+        with self.file.unchanging():
+            return self.cells.records(self.frame())
 
 
 def _scan(path: str) -> pl.LazyFrame:

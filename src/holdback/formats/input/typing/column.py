@@ -13,7 +13,7 @@ from holdback.formats.input.reader import Dialect
 from holdback.formats.input.typing.cells import view, written
 from holdback.formats.input.typing.dates import Pattern
 from holdback.formats.input.typing.spellings import complaint, spellings
-from holdback.formats.schema import Column
+from holdback.formats.schema import DATES, Column
 from holdback.values import ANY, Kind, bind, group_key, text
 
 MAX_QUOTED_BYTES = 256
@@ -46,6 +46,8 @@ class ColumnTyper:
         self.column, self.dialect, self.default, self.choices = column, dialect, default, choices
         self.spellings = spellings(column, dialect, patterns)
         self.readings = [self._allowed(spelling(pl.first())) for spelling in self.spellings]
+        # A pattern is slow to apply, so it is left to the second look, which reads each distinct date once.
+        self.patterned = column.kind in DATES and bool(column.format or patterns)
         self.plans: dict[pl.DataType, _Plan] = {}
 
     def first_look(self, dtype: pl.DataType) -> pl.Expr:
@@ -60,7 +62,7 @@ class ColumnTyper:
             return Typed(values)
         doubtful = values.is_null()
         texts, missing = cells.filter(doubtful).to_frame().select(self._plan(cells.dtype).second_look)
-        found = self._read(texts)
+        found = self._read_distinct(texts) if self.column.kind in DATES else self._read(texts)
         if self.default is not None:
             found = _overlay(found, missing, self.default.new_from_index(0, int(missing.sum())))
         bad = found.is_null() & ~missing if self.column.accepts_null else found.is_null()
@@ -69,6 +71,10 @@ class ColumnTyper:
     def faults(self, cells: pl.Series) -> pl.Series:
         """What is wrong with each of these bad cells, as in `has "x", which is not text`."""
         return evaluate(cells, self._plan(cells.dtype).fault)
+
+    def _read_distinct(self, texts: pl.Series) -> pl.Series:
+        distinct = texts.unique()
+        return texts.replace_strict(distinct, self._read(distinct), return_dtype=self.column.item_type.dtype)
 
     def _read(self, texts: pl.Series) -> pl.Series:
         found = pl.Series(dtype=self.column.item_type.dtype).extend_constant(None, len(texts))
@@ -95,8 +101,9 @@ class ColumnTyper:
         missing = missing.fill_null(False)
 
         looks = [] if cell.value is None else [cell.value]
-        looks += [bind(spelling, cell.text) for spelling in self.spellings[:1]]
-        first = pl.coalesce(looks) if len(looks) > 1 else looks[0] if looks else pl.repeat(None, pl.len())
+        looks += [bind(spelling, cell.text) for spelling in self.spellings[:1] if not self.patterned]
+        looks = looks or [pl.repeat(None, pl.len(), dtype=column.item_type.dtype)]
+        first = pl.coalesce(looks) if len(looks) > 1 else looks[0]
         if column.kind is Kind.ANY and self.default is not None:
             first = pl.when(~missing).then(first)
 
@@ -118,8 +125,8 @@ class ColumnTyper:
         type_, precision, choices = self.column.item_type, self.column.precision, self.choices
         if choices is not None:
             keys = choices if type_ == ANY else evaluate(choices, group_key(pl.first(), type_))
-            key = (lambda value: text(value, ANY)) if type_ == ANY else (lambda value: group_key(value, type_))
-            value = bind(lambda value: pl.when(key(value).is_in(keys.implode())).then(value), value)
+            key = text if type_ == ANY else group_key
+            value = bind(lambda value: pl.when(key(value, type_).is_in(keys.implode())).then(value), value)
         if precision is not None:
 
             def fits(value: pl.Expr) -> pl.Expr:

@@ -6,74 +6,49 @@ from datetime import date, datetime
 
 import polars as pl
 
+from holdback.cxl.builtins import date_formats
 from holdback.errors import Refused
-from holdback.values import bind
+from holdback.values import DATE, DATETIME, bind
 
 type Spelling = Callable[[pl.Expr], pl.Expr]  # text to a value; null if the text is not spelled this way
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _TIME = (
     r"^(?<day>.+?)(?:(?:[Tt]| +)(?<hour>[01]?[0-9]|2[0-3]):(?<minute>[0-5][0-9])"
     r"(?::(?<second>[0-5][0-9])(?:\.(?<fraction>[0-9]{1,6})[0-9]*)?)?"
     r" ?(?:[Zz]|(?<sign>[+-])(?<hours>[01][0-9]|2[0-3])(?::?(?<minutes>[0-5][0-9]))?)?)?$"
 )
-_SHORTHANDS = {"%F": "%Y-%m-%d", "%D": "%m/%d/%y", "%T": "%H:%M:%S", "%R": "%H:%M", "%+": "%Y-%m-%dT%H:%M:%S%.f%z"}
-# What each directive may match. Polars alone would take `31` as a year, and second 60.
-_NUMBERS = dict.fromkeys("mdeHkIlM", "[0-9]?[0-9]") | {"S": "[0-5]?[0-9]", "j": "[0-9]{1,3}"}
-_FULL_NUMBERS = dict.fromkeys("mdeHkIlM", "[0-9 ][0-9]") | {"S": "[0-5][0-9]", "j": "[0-9]{3}"}
-_FIXED_NUMBERS = {"Y": "[0-9]{4}", "y": "[0-9]{2}", "3f": "[0-9]{3}", "6f": "[0-9]{6}", "9f": "[0-9]{9}"}
-_OTHERS = (
-    dict.fromkeys("aAbBhpP", "[A-Za-z]+")
-    | dict.fromkeys((".f", ".3f", ".6f", ".9f"), r"(?:\.[0-9]+)?")
-    | {"#z": "(?:[Zz]|[+-][0-9]{2}(?::?[0-9]{2})?)", "s": "-?[0-9]{1,11}", "%": "%"}
-)
+_OFFSET = r"%:?z"
+_SAMPLE = datetime(2031, 11, 12, 13, 14, 15)
 
 
 class Pattern:
-    """A strftime pattern that the user wrote."""
+    """A strftime pattern that the user wrote. It means what it does in CXL, but an offset converts to UTC."""
 
     def __init__(self, written: str) -> None:
-        tokens = re.findall(r"\.%f|%[-_0]?(?:[.#:]?[369]?.)?|\s+|.", written, re.DOTALL)
-        parts = [part for token in tokens for part in re.findall(r"%[.#]?[369]?.|[\s\S]+?", _standard(token))]
-        codes = [part[1:] if part.startswith("%") else None for part in parts]
-        for code in codes:
-            if code is not None and code not in _NUMBERS | _FIXED_NUMBERS | _OTHERS:
-                remedy = "use %Y %y %m %d %b %B %j %a %A %H %I %p %M %S %.f %z %s, as in %d.%m.%Y"
-                raise Refused(f"the date pattern `{written}` cannot use `%{code}`", at=written, remedy=remedy)
-        self.text = "".join(parts)
-        self.shape = "^" + "".join(_shape(parts, codes, at) for at in range(len(parts))) + "$"
-        self.has_time = not set(codes).isdisjoint("HkIls")
-        try:
-            usable = not set(codes).isdisjoint("Yys") and pl.select(self.moment(pl.lit(""))).height
-        except pl.exceptions.PolarsError:
-            usable = False
-        if not usable:
-            remedy = "it needs a year; hours need minutes, and %I needs %p"
-            raise Refused(f"the date pattern `{written}` does not determine a date", at=written, remedy=remedy)
+        self.text = written.replace(".%f", "%.f")  # as Python spells a fraction
+        self.has_offset = re.search(_OFFSET, self.text) is not None
+        sample = date_formats.write(DATETIME, pl.lit(_SAMPLE), re.sub(_OFFSET, "+0000", self.text))
+        text = pl.select(pl.lit(None, pl.String) if sample is None else sample).to_series()
+        day, moment = (date_formats.read(type_, pl.first(), self.text) for type_ in (DATE, DATETIME))
+        day_read, moment_read = text.to_frame().select(day=day, moment=moment).row(0)
+        if day_read is None:
+            remedy = "it needs a year, a month and a day, as in %d.%m.%Y or %Y-%m-%d %H:%M"
+            raise Refused(f"`{written}` is not a pattern that gives a date", at=written, remedy=remedy)
+        self.has_time = moment_read is not None
+        # With no separators, only the full width tells where each number ends: 2031111 could be two dates.
+        self.width = len(text.item()) if re.fullmatch("(?:%[YymdjHMS])+", self.text) else None
 
     def moment(self, text: pl.Expr) -> pl.Expr:
-        shaped = pl.when(text.str.contains(self.shape)).then(text)
-        parsed = shaped.str.to_datetime(self.text, time_unit="us", strict=False)
-        return in_range(parsed.dt.replace_time_zone(None))
+        if self.width is not None:
+            text = pl.when(text.str.len_bytes() == self.width).then(text)
+        if not (self.has_offset and self.has_time):
+            return date_formats.read(DATETIME if self.has_time else DATE, text, self.text).cast(DATETIME.dtype)
+        text = text.str.replace("Z$", "+0000")
+        offset = bind(_offset, text.str.extract_groups(r".*(?<sign>[+-])(?<hours>[0-9]{2}):?(?<minutes>[0-9]{2})"))
+        return bind(date_formats.in_range, date_formats.read(DATETIME, text, self.text) - offset)
 
     def day(self, text: pl.Expr) -> pl.Expr:
         return self.moment(text).dt.date()
-
-
-def _standard(token: str) -> str:
-    if token in (".%f", "%z", "%:z"):
-        return "%.f" if token == ".%f" else "%#z"
-    token = re.sub(r"^%[-_0](?=.)", "%", token)
-    return _SHORTHANDS.get(token, " " if token.isspace() else token)
-
-
-def _shape(parts: list[str], codes: list[str | None], at: int) -> str:
-    if (code := codes[at]) is None:
-        return r"\s+" if parts[at] == " " else f"\\x{{{ord(parts[at]):x}}}"
-    # With no separator beside it, only its full width tells where a number ends.
-    neighbours = [*codes[max(at - 1, 0) : at], *codes[at + 1 : at + 2]]
-    crowded = any(other in _NUMBERS or other in _FIXED_NUMBERS for other in neighbours)
-    return ((_FULL_NUMBERS if crowded else _NUMBERS) | _FIXED_NUMBERS | _OTHERS)[code]
 
 
 def date_spellings(patterns: Sequence[Pattern]) -> list[Spelling]:
@@ -93,10 +68,6 @@ def moment_spellings(patterns: Sequence[Pattern]) -> list[Spelling]:
     return [*declared, *usual, lambda text: _any_moment(text, patterns)]
 
 
-def in_range(moment: pl.Expr) -> pl.Expr:
-    return bind(lambda moment: pl.when(moment.is_between(datetime.min, datetime.max)).then(moment), moment)
-
-
 def midnight_date(moment: pl.Expr) -> pl.Expr:
     return bind(lambda moment: pl.when(moment == moment.dt.truncate("1d")).then(moment.dt.date()), moment)
 
@@ -114,7 +85,7 @@ def _iso_moment(text: pl.Expr) -> pl.Expr:
 
 
 def _any_date(text: pl.Expr) -> pl.Expr:
-    month = "|".join(f"{name}|{name[:3]}" for name in _MONTHS)
+    month = "[a-z]{3,9}"  # Polars knows the English names, whole or of three letters
     year, number = "[0-9]{4}", "[0-9]{1,2}"
     forms = {
         "%Y %m %d": "|".join(f"{year}{mark}{number}{mark}{number}" for mark in ("-", "/", r"\.")),
@@ -134,16 +105,23 @@ def _any_date(text: pl.Expr) -> pl.Expr:
 def _any_moment(text: pl.Expr, patterns: Sequence[Pattern]) -> pl.Expr:
     def assemble(parts: pl.Expr) -> pl.Expr:
         part = parts.struct.field
-
-        def number(name: str) -> pl.Expr:
-            return part(name).cast(pl.Int64).fill_null(0)
-
         declared = (pattern.day(part("day")) for pattern in patterns if not pattern.has_time)
-        day = pl.coalesce(*declared, _any_date(part("day")))
-        offset = (number("hours") * 60 + number("minutes")) * pl.when(part("sign") == "-").then(-1).otherwise(1)
-        seconds = (part("hour").cast(pl.Int64) * 60 + number("minute") - offset) * 60 + number("second")
-        microseconds = seconds * 10**6 + part("fraction").str.pad_end(6, "0").cast(pl.Int64).fill_null(0)
-        return day.cast(pl.Datetime("us")) + microseconds.cast(pl.Duration("us"))
+        day = pl.coalesce(*declared, _any_date(part("day"))).cast(DATETIME.dtype)
+        seconds = (part("hour").cast(pl.Int64) * 60 + _number(part("minute"))) * 60 + _number(part("second"))
+        microseconds = seconds * 10**6 + _number(part("fraction").str.pad_end(6, "0"))
+        return day + microseconds.cast(pl.Duration("us")) - _offset(parts)
 
     timed = pl.when(text.str.contains(":", literal=True)).then(text)
-    return in_range(bind(assemble, timed.str.extract_groups(_TIME)))
+    return bind(date_formats.in_range, bind(assemble, timed.str.extract_groups(_TIME)))
+
+
+def _offset(parts: pl.Expr) -> pl.Expr:
+    part = parts.struct.field
+    minutes = (_number(part("hours")) * 60 + _number(part("minutes"))) * pl.when(part("sign") == "-").then(
+        -1
+    ).otherwise(1)
+    return (minutes * 60 * 10**6).cast(pl.Duration("us"))
+
+
+def _number(digits: pl.Expr) -> pl.Expr:
+    return digits.cast(pl.Int64).fill_null(0)

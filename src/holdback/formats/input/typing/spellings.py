@@ -1,13 +1,14 @@
 """The texts that each type accepts, and what to say of those that it does not."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import polars as pl
 
 from holdback.formats.input.reader import Dialect
 from holdback.formats.input.typing.dates import Pattern, Spelling, date_spellings, moment_spellings
 from holdback.formats.schema import DATES, NUMBERS, Column
-from holdback.values import MAX_SCALE, MAX_WHOLE_DIGITS, STRING, Kind, bind, box, decimals
+from holdback.values import MAX_SCALE, MAX_WHOLE_DIGITS, STRING, Kind, Type, bind, box, decimals
 
 _BOOLS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 
@@ -41,7 +42,17 @@ def _number_spellings(column: Column) -> list[Spelling]:
 
     if column.kind is Kind.INT:
         return [whole, lambda text: whole(text.str.replace(r"\.0+$", ""))]
-    return [finite] if column.kind is Kind.FLOAT else [lambda text: decimals.parse(text, column.scale)]
+    if column.kind is Kind.FLOAT:
+        return [finite]
+    usual = [partial(_money, column.scale)] if column.scale in (1, 2) else []
+    return [*usual, lambda text: decimals.parse(text, column.scale)]
+
+
+def _money(scale: int, text: pl.Expr) -> pl.Expr:
+    """Polars' cast rounds. It cannot if just `scale` characters follow the point: too few for a negative exponent."""
+    exact = text.cast(pl.Binary).bin.get(-scale - 1, null_on_oob=True) == ord(".")
+    value = text.cast(pl.Decimal(MAX_WHOLE_DIGITS + scale, scale), strict=False)
+    return pl.when(exact).then(value.cast(Type(Kind.DECIMAL, scale).dtype))
 
 
 def _in_dialect(spelling: Spelling, dialect: Dialect) -> Spelling:

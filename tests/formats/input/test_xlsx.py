@@ -1,0 +1,141 @@
+import io
+import sys
+import zipfile
+from datetime import date, datetime
+from decimal import Decimal
+
+import openpyxl
+import pytest
+import xlsxwriter
+
+from holdback.errors import Fatal, Refused
+from holdback.formats.xlsx import reader_sheet
+from holdback.values import DATETIME, STRING, Kind, Type
+from tests.formats.input.harness import columns, read, rows, source
+from tests.formats.output import harness as writing
+
+SCHEMA = columns(id="int", name="string", day="date")
+HEADER = ["id", "name", "day"]
+ROWS = [(1, "Zoë", date(2031, 4, 9)), (2, "Ola", date(2031, 12, 1))]
+
+
+def workbook(*sheets, **options):
+    """As Excel saves one: with shared texts, and dates as styled numbers."""
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True, "default_date_format": "dd.mm.yy", **options}) as book:
+        for table in sheets:
+            sheet = book.add_worksheet()
+            for line, row in enumerate(table):
+                sheet.write_row(line, 0, row)
+    return content.getvalue()
+
+
+def edited(content, part, change):
+    result = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(result, "w", zipfile.ZIP_DEFLATED) as new:
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name)) if part in name else old.read(name))
+    return result.getvalue()
+
+
+SAVED = {
+    "clean": [HEADER, *ROWS],
+    "header case and spaces": [["ID ", " Name", "DAY"], *ROWS],
+    "blank rows": [[], HEADER, ROWS[0], [], [" ", ""], ROWS[1], [" "]],
+    "title": [["Sales"], [], HEADER, *ROWS],
+    "empty first column": [[None, *row] for row in (HEADER, *ROWS)],
+    "everything as text": [HEADER, ["1", "Zoë", "9 Apr 2031"], [" 2", "Ola", "2031-12-01"]],
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_sheet_as_people_save_it_gives_the_clean_result(tmp_path, form):
+    result = read(tmp_path, workbook(SAVED[form]), SCHEMA, "in.xlsx")
+    assert (result.rows, result.extras, result.rejected) == (ROWS, [{}, {}], [])
+
+
+def test_dates_count_from_the_workbooks_own_epoch(tmp_path):
+    assert rows(tmp_path, workbook([HEADER, *ROWS], date_1904=True), SCHEMA, "in.xlsx") == ROWS
+
+
+def test_a_total_row_is_pointed_out_and_can_be_skipped(tmp_path, caplog):
+    content = workbook([["a"], HEADER, *ROWS, ["Total"]])
+    assert [rejected.line for rejected in read(tmp_path, content, SCHEMA, "in.xlsx").rejected] == [5]
+    assert "`skip_footer: 1`" in caplog.text
+    assert rows(tmp_path, content, f"{SCHEMA}, options: {{skip_rows: 1, skip_footer: 1}}", "in.xlsx") == ROWS
+
+
+def test_a_cell_is_taken_as_it_is_if_it_fits_and_else_as_its_text(tmp_path):
+    schema = columns(
+        a="string", b="decimal, scale: 2", c="bool", d="date_time", e="string", f="{nullable: int}", g="any"
+    )
+    moment = datetime(2031, 4, 9, 8, 5, 1)
+    result = read(
+        tmp_path, workbook([list("abcdefgh"), [42.0, 0.1 + 0.7, True, moment, None, None, 1.5, 7]]), schema, "in.xlsx"
+    )
+    assert (result.rows, result.extras) == ([("42", Decimal("0.80"), True, moment, "", None, 1.5)], [{"h": 7}])
+
+
+def test_a_fraction_a_time_or_an_error_is_never_dropped(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["n", "day"], [2.5, date(2031, 4, 9)], [1, datetime(2031, 4, 9, 8)], ["#N/A", None], ["=1+1", None]):
+        book.active.append(row)
+    book.save(tmp_path / "in.xlsx")
+    result = read(tmp_path, None, columns(n="{nullable: int}", day="{nullable: date}"), "in.xlsx")
+    assert [rejected.value for rejected in result.rejected[:3]] == ["2.5", "2031-04-09 08:00:00", "#N/A"]
+    assert "formula with no result in `n`" in result.rejected[3].detail
+
+
+def test_a_sheet_is_chosen_by_name(tmp_path):
+    content = workbook([], [HEADER, *ROWS])
+    assert rows(tmp_path, content, f"{SCHEMA}, options: {{sheet: Sheet2}}", "in.xlsx") == ROWS
+    with pytest.raises(Refused, match="`sheet`"):
+        read(tmp_path, content, SCHEMA, "in.xlsx")
+    with pytest.raises(Fatal, match="did you mean `Sheet2`"):
+        read(tmp_path, content, f"{SCHEMA}, options: {{sheet: sheet2}}", "in.xlsx")
+
+
+def test_what_a_sink_writes_is_read_back(tmp_path):
+    types = {"a": STRING, "b": Type(Kind.DECIMAL, 2), "c": DATETIME}
+    table = [
+        ("=1+1", Decimal("12345678901234567.89"), datetime(1850, 1, 2, 3, 4, 5)),
+        (" _x000D_\r\n\x01<&>", Decimal("0.10"), datetime(2031, 4, 9, 8, 5, 1)),
+    ]
+    (content,) = writing.write(writing.output("path: out.xlsx", types), writing.batch(types, table)).values()
+    assert rows(tmp_path, content, columns(a="string", b="decimal, scale: 2", c="date_time"), "in.xlsx") == table
+
+
+@pytest.mark.parametrize(
+    ("part", "change", "words"),
+    [
+        ("sheet1", lambda xml: xml[:-200], "cannot read"),
+        ("sheet1", lambda xml: xml.replace(b"<worksheet", b'<!DOCTYPE w [<!ENTITY e "1">]><worksheet'), "DTD"),
+        ("sheet1", lambda xml: xml.replace(b'<row r="3"', b'<row r="1048577"'), "1,048,576 rows"),
+        ("sheet1", lambda xml: xml.replace(b"<v>1<", b"<v>" + b"1" * 5 * 2**20 + b"<"), "4 MiB"),
+        ("sharedStrings", lambda xml: xml.replace(b"Ola", b"a" * 5 * 2**20), "4 MiB"),
+        ("styles", lambda xml: xml + b" " * 9 * 2**20, "8 MiB"),
+    ],
+)
+def test_a_damaged_or_oversized_workbook_is_fatal(tmp_path, part, change, words):
+    with pytest.raises(Fatal, match=words) as error:
+        read(tmp_path, edited(workbook([HEADER, *ROWS]), part, change), SCHEMA, "in.xlsx")
+    assert len(str(error.value)) < 500
+
+
+@pytest.mark.parametrize("limit", ["MAX_HELD_TEXT_BYTES", "MAX_PART_BYTES"])
+def test_a_workbook_has_a_greatest_size(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(reader_sheet, limit, 100)
+    with pytest.raises(Fatal, match="past the limit"):
+        read(tmp_path, workbook([HEADER, *ROWS]), SCHEMA, "in.xlsx")
+
+
+def test_a_file_that_is_no_workbook_is_fatal(tmp_path):
+    with pytest.raises(Fatal, match=r"not an \.xls file"):
+        read(tmp_path, "id,name,day\n", SCHEMA, "in.xlsx")
+
+
+def test_the_missing_extra_gives_its_install_command(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    monkeypatch.delitem(sys.modules, "holdback.formats.xlsx.reader", raising=False)
+    with pytest.raises(Refused, match=r'pip install "\.\[xlsx\]"'):
+        source(tmp_path, f"path: in.xlsx, {SCHEMA}")
