@@ -185,3 +185,8 @@ def test_null_values_are_no_value_in_declared_columns_only(tmp_path):
 def test_an_unusable_option_is_refused(tmp_path, options):
     with pytest.raises(Refused):
         read(tmp_path, CLEAN, f"{SCHEMA}, options: {{{options}}}")
+
+
+def test_utf16_without_its_mark_needs_its_byte_order(tmp_path):
+    with pytest.raises(Fatal, match="utf-16-le"):
+        read(tmp_path, CLEAN.encode("utf-16-le"), f"{SCHEMA}, options: {{encoding: utf-16}}")

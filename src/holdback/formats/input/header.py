@@ -114,10 +114,15 @@ def note_title(path: str, lines_above: int) -> None:
     logging.getLogger("holdback").warning(message, path, lines_above)
 
 
+def total_label(row: Sequence[str]) -> str | None:
+    """The row's first word, if that calls it a total."""
+    label = next((cell.strip() for cell in row if cell.strip()), "")
+    return label if _TOTAL.fullmatch(label) else None
+
+
 def note_total(path: str, last_row: Sequence[str]) -> None:
     """Such a row may well be data, so it is read all the same."""
-    label = next((cell.strip() for cell in last_row if cell.strip()), "")
-    if _TOTAL.fullmatch(label):
+    if label := total_label(last_row):
         message = (
             "the last row of %s starts with `%s`; if it is a total, set `skip_footer: 1` in the Source's `options`"
         )

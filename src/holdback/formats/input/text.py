@@ -84,8 +84,12 @@ class TextFile(Struct, frozen=True):
         if first.startswith(codecs.BOM_UTF8):
             fault = f"{self.file.path} starts with the byte order mark of UTF-8, so it is not {self.encoding}"
             raise Fatal(fault, remedy="remove the `encoding` option")
-        for text in codecs.iterdecode(chain([first], chunks), self.encoding, _marking()):
-            yield text.encode(errors="surrogatepass")
+        try:
+            for text in codecs.iterdecode(chain([first], chunks), self.encoding, _marking()):
+                yield text.encode(errors="surrogatepass")
+        except UnicodeError:
+            remedy = "check `encoding`; without a byte order mark, UTF-16 is named utf-16-le or utf-16-be"
+            raise Fatal(f"{self.file.path} is not {self.encoding} text", remedy=remedy) from None
 
     def _without_footer(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         held = b""

@@ -56,7 +56,7 @@ class _Archive(ZipFile):
         """Each is forgotten once the next is asked for. What follows a sheet's rows is unpacked but not parsed."""
         if self.getinfo(name).file_size > MAX_PART_BYTES:
             raise _too_large(self.path, f"a sheet of over {MAX_PART_BYTES // MIB} MiB once unpacked")
-        parser = etree.XMLPullParser(tag=(tag, _SHEET_DATA), resolve_entities=False, remove_comments=True)
+        parser: Any = etree.XMLPullParser(tag=(tag, _SHEET_DATA), resolve_entities=False, remove_comments=True)
         pending, done = 0, False
         with self.open(name) as stream:
             while chunk := stream.read(2**16):

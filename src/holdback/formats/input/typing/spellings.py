@@ -24,7 +24,7 @@ def spellings(column: Column, dialect: Dialect, patterns: Sequence[Pattern]) -> 
             words = _BOOLS | ({"y": True, "n": False} if dialect.one_letter_bools else {})
             return [lambda text: text.str.to_lowercase().replace_strict(words, default=None, return_dtype=pl.Boolean)]
         case Kind.INT | Kind.FLOAT | Kind.DECIMAL:
-            return [_in_dialect(spelling, dialect) for spelling in _number_spellings(column)]
+            return [in_dialect(spelling, dialect) for spelling in _number_spellings(column)]
         case Kind.DATE:
             return date_spellings(patterns) if column.format is None else [Pattern(column.format).day]
         case Kind.DATETIME:
@@ -55,7 +55,7 @@ def _money(scale: int, text: pl.Expr) -> pl.Expr:
     return pl.when(exact).then(value.cast(Type(Kind.DECIMAL, scale).dtype))
 
 
-def _in_dialect(spelling: Spelling, dialect: Dialect) -> Spelling:
+def in_dialect(spelling: Spelling, dialect: Dialect) -> Spelling:
     point, thousands = dialect.decimal_separator, dialect.thousands_separator
     if point == "." and thousands is None:
         return spelling
