@@ -12,6 +12,7 @@ from holdback.errors import Place, Refused
 
 _REFERENCE = re.compile(r"\$\$|\$\{([^}\n]*)\}")
 _NAME = re.compile(r"[A-Z_][A-Z0-9_]*")
+_SHORTEST_SECRET = 4  # a shorter value would match all over ordinary text
 
 
 class Document(NamedTuple):
@@ -20,6 +21,13 @@ class Document(NamedTuple):
     text: str  # as written
     data: Any
     secrets: Mapping[str, str] = {}  # the values that came from the environment, by name
+    expanded: str = ""  # the text that was parsed
+
+    def redact(self, text: str) -> str:
+        """For logs, reports and metrics: a value from the environment may be a password, so its name stands for it."""
+        for name, value in sorted(self.secrets.items(), key=lambda secret: -len(secret[1])):
+            text = text.replace(value, f"${{{name}}}") if len(value) >= _SHORTEST_SECRET else text
+        return text
 
 
 def read_document(path: str | os.PathLike[str], params: Mapping[str, str] = {}) -> Document:
@@ -44,8 +52,8 @@ def read_document(path: str | os.PathLike[str], params: Mapping[str, str] = {}) 
             raise Refused(f"the environment variable `{variable}` is not set", at=_place(name, found), remedy=remedy)
         return fallback
 
-    data = load_yaml(_REFERENCE.sub(value, text), name, shown=text)
-    return Document(name, Path(path).parent, text, data, secrets)
+    expanded = _REFERENCE.sub(value, text)
+    return Document(name, Path(path).parent, text, load_yaml(expanded, name, shown=text), secrets, expanded)
 
 
 def document_of(pipeline: Mapping[str, Any]) -> Document:

@@ -36,7 +36,7 @@ from holdback.formats.xlsx.reader_sheet import UNCALCULATED, Row, Workbook  # no
 
 type _Lines = list[tuple[int, Row]]
 
-_REMEDY = "check that it is a whole .xlsx workbook, and not an .xls file or one with a password"
+REMEDY = "check that it is a whole .xlsx workbook, and not an .xls file or one with a password"
 _CELL_BYTES = 48  # of Python objects
 
 
@@ -55,7 +55,7 @@ class Reader(FormatReader):
         self.options = convert(reading.options, Options, at=reading.node)
 
     def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:
-        with file.on_disk() as path, file.failures(_REMEDY), Path(path).open("rb") as stream:
+        with file.on_disk() as path, file.failures(REMEDY), Path(path).open("rb") as stream:
             rows = self._table_rows(Workbook(stream, file.path))
             head = list(islice(rows, header.MAX_TITLE_LINES + 1))
             names, below = self._header(head, file.path)
@@ -130,5 +130,9 @@ def _boxed(cell: Any, as_shown: bool) -> str | None:
     return box_value("" if cell is UNCALCULATED else cell)
 
 
+def boxes_of(row: Row) -> list[str | None]:
+    return [_boxed(row.get(position, ""), True) for position in range(max(row) + 1)]
+
+
 def _texts(row: Row) -> list[str]:
-    return [(_boxed(row.get(position, ""), True) or "")[1:] for position in range(max(row) + 1)]
+    return [(box or "")[1:] for box in boxes_of(row)]
