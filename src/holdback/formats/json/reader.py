@@ -83,7 +83,7 @@ def _keys(options: Options) -> list[str]:
 
 def _refuse_spread_object(text: Text, start: int) -> None:
     """Read line by line, such a file would give only broken lines, or take an inner object for a record."""
-    head, is_last = text.read(start, start + _HEAD_BYTES), text.reach(start + _HEAD_BYTES + 1) <= start + _HEAD_BYTES
+    head, is_last = text.read(start, start + _HEAD_BYTES), text.is_end(start + _HEAD_BYTES)
     if not head.startswith(b"{"):
         return
     try:

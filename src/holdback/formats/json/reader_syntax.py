@@ -14,6 +14,7 @@ WHITE = b" \t\r\n"
 
 _WINDOW = 2**20
 _FIRST_LOOK = 1024
+_USUAL_PATH = 8  # keys
 _LONGEST_TOKEN = 12  # a pair of surrogates; a cut through a token can look like a fault
 _CLOSERS = {b"[": b"]", b"{": b"}"}
 _AS_PARENTHESES = bytes.maketrans(b"[{]}", b"(())")
@@ -113,6 +114,18 @@ class Cursor:
         if self.peek():
             remedy = "a file holds one JSON document, or else one object on each line"
             raise self._fatal("the JSON is malformed: more text follows its end", remedy)
+
+    def arrays(self, path: tuple[str, ...] = ()) -> Iterator[tuple[int, tuple[str, ...]]]:
+        """Passes the value here. Gives the size and keys of each array in it that could be an array of records."""
+        opener, start = self.peek(), self.at
+        if opener == b"{" and len(path) < _USUAL_PATH:
+            for key in self._keys():
+                yield from self.arrays((*path, key))
+            return
+        holds_objects = opener == b"[" and self._ahead(_FIRST_LOOK)[0][1:].lstrip(WHITE).startswith(b"{")
+        self._skip(len(path))
+        if holds_objects:
+            yield self.at - start, path
 
     def _follow(self, path: Sequence[str], depth: int, size: int) -> Iterator[Piece]:
         named = f"`{'.'.join(path[:depth])}`" if depth else "the document"
@@ -218,7 +231,7 @@ class Cursor:
         return found
 
     def _ahead(self, size: int) -> tuple[bytes, bool]:
-        return self.text.read(self.at, self.at + size), self.text.reach(self.at + size + 1) <= self.at + size
+        return self.text.read(self.at, self.at + size), self.text.is_end(self.at + size)
 
     def _pass(self, length: int) -> bytes:
         data = self._take(length).read()

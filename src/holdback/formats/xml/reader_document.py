@@ -60,7 +60,7 @@ class Document:
         end = self.text.reach(self.at + size)
         end += self.text.read(end - 1, end + 1) == b"\r\n" if end else 0
         data, self.at = self.text.piece(self.at, end).read(), end
-        self.ended = self.text.reach(end + 1) == end
+        self.ended = self.text.is_end(end)
         try:
             self.parser.Parse(data, self.ended)
         except expat.ExpatError as error:

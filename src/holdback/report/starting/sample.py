@@ -1,0 +1,36 @@
+"""What the start of a data file shows."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from msgspec import Struct
+
+SAMPLE_ROWS = 20_000
+SAMPLE_BYTES = 4 * 2**20
+
+
+class Field(Struct):
+    name: str
+    boxes: list[str | None]  # null for no value. A number keeps the digits that it was written with
+    source_name: str | None = None
+    multiple: bool = False
+    layout: dict[str, int] = {}
+
+
+class Option(NamedTuple):
+    value: object
+    note: str = ""
+
+
+class Sample(Struct):
+    format: str
+    options: dict[str, Option]
+    fields: list[Field]
+    rows: int
+
+
+class Proposal(NamedTuple):
+    type: str
+    keys: Mapping[str, object] = {}  # others of the column
+    note: str = ""
+    nullable: bool = False
