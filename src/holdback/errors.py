@@ -1,9 +1,11 @@
 """Why a run ended early. Each kind has the exit code that the command line gives it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import ClassVar, NamedTuple
 
 EXCERPT_WIDTH = 120
+REPORT_IT = "this is a fault in Holdback: please report it, with the pipeline"
 
 
 class Place(NamedTuple):
@@ -64,6 +66,23 @@ class Cancelled(Error):
     """A signal ended the run before it published."""
 
     exit_code = 130
+
+
+@contextmanager
+def as_errors() -> Iterator[None]:
+    """Whatever goes wrong inside leaves as an Error, with the original as its cause."""
+    try:
+        yield
+    except Error, KeyboardInterrupt, SystemExit:
+        raise
+    except MemoryError as error:
+        raise Refused("the run is out of memory", remedy="lower the memory limit, so that more work spills") from error
+    except OSError as error:
+        place = f": {error.filename}" if error.filename else ""
+        raise Fatal(f"{error.strerror or error}{place}", remedy="check the path, and the disk's free space") from error
+    except BaseException as error:  # a panic in Polars is no Exception
+        fault = f"internal error, {type(error).__name__}: {str(error)[:500]}"
+        raise Fatal(fault, remedy=REPORT_IT) from error
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

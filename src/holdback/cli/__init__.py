@@ -1,0 +1,66 @@
+"""The command line. Each command is a module with `add_arguments` and `main`, and imports the engine only to run."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from holdback.errors import Error, Refused, as_errors
+from holdback.version import VERSION
+
+COMMANDS = {
+    "run": "run a pipeline",
+    "init": "write a pipeline for a data file",
+    "guess": "propose int or float for the columns declared `numeric`",
+    "metrics": "gather the metrics files of earlier runs",
+    "cxl": "check, try or lay out a CXL program",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """argparse would exit with 2, which here means "published, with dead letters"."""
+        raise Refused(message, remedy=f"see `{self.prog} --help`")
+
+
+def parser(commands: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentParser:
+    """Only the modules of these commands are imported."""
+    about = "Holdback runs ETL pipelines on files with bad rows in them, and accounts for every row."
+    top = _Parser(prog="holdback", description=about, suggest_on_error=True)
+    top.add_argument("--version", "-V", action="version", version=f"holdback {VERSION}")
+    choices = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, purpose in COMMANDS.items():
+        command = choices.add_parser(name, help=purpose, description=purpose.capitalize() + ".")
+        if name in commands:
+            import_module(f"{__name__}.{name}").add_arguments(command)
+    return top
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    try:
+        with as_errors():
+            args = parser(argv[:1]).parse_args(argv)
+            code: int = import_module(f"{__name__}.{args.command}").main(args)
+            sys.stdout.flush()
+            return code
+    except Error as error:
+        print(error, file=sys.stderr)
+        return error.exit_code
+    except SystemExit as done:  # after --help
+        return int(done.code or 0)
+    except KeyboardInterrupt:
+        return 130
+
+
+def program() -> NoReturn:
+    """The `holdback` command. It leaves at once: freeing a large run's memory piece by piece would only cost time."""
+    code = main()
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            code = code or 4
+    os._exit(code)

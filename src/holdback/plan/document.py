@@ -3,12 +3,13 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from holdback.config import load_yaml, read_text
-from holdback.errors import Place, Refused
+from holdback.errors import Error, Place, Refused, as_errors
 
 _REFERENCE = re.compile(r"\$\$|\$\{([^}\n]*)\}")
 _NAME = re.compile(r"[A-Z_][A-Z0-9_]*")
@@ -28,6 +29,23 @@ class Document(NamedTuple):
         for name, value in sorted(self.secrets.items(), key=lambda secret: -len(secret[1])):
             text = text.replace(value, f"${{{name}}}") if len(value) >= _SHORTEST_SECRET else text
         return text
+
+    def redact_all(self, value: Any) -> Any:
+        match value:
+            case dict():
+                return {key: self.redact_all(item) for key, item in value.items()}
+            case list():
+                return [self.redact_all(item) for item in value]
+        return self.redact(value) if isinstance(value, str) else value
+
+    @contextmanager
+    def redacting(self) -> Iterator[None]:
+        try:
+            with as_errors():
+                yield
+        except Error as error:
+            error.message, error.remedy = self.redact(error.message), self.redact(error.remedy)
+            raise
 
 
 def read_document(path: str | os.PathLike[str], params: Mapping[str, str] = {}) -> Document:

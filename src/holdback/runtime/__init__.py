@@ -5,17 +5,19 @@ Every primitive but `sort` and `fold` keeps the order of its rows.
 
 from holdback.runtime.engine import Engine, Progress
 from holdback.runtime.exchange import align, hash_buckets
-from holdback.runtime.fold import fold
+from holdback.runtime.fold import first_rows, fold
+from holdback.runtime.index import KeyIndex
 from holdback.runtime.join import join, lookup, without
 from holdback.runtime.limits import Limits
 from holdback.runtime.local import LocalEngine
 from holdback.runtime.notes import Notes
 from holdback.runtime.sort import SortKey, sort, sort_frame
 from holdback.runtime.stream import Rows, Stream, concat
-from holdback.runtime.table import Table, numbered, park, rebatch, sequential, stack
+from holdback.runtime.table import Table, numbered, park, rebatch, sequential, settled, stack
 
 __all__ = [
     "Engine",
+    "KeyIndex",
     "Limits",
     "LocalEngine",
     "Notes",
@@ -26,6 +28,7 @@ __all__ = [
     "Table",
     "align",
     "concat",
+    "first_rows",
     "fold",
     "hash_buckets",
     "join",
@@ -34,6 +37,7 @@ __all__ = [
     "park",
     "rebatch",
     "sequential",
+    "settled",
     "sort",
     "sort_frame",
     "stack",

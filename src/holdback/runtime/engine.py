@@ -20,7 +20,7 @@ class Progress(NamedTuple):
 
 class Engine(ABC):
     def __init__(self, limits: Limits, on_task: Callable[[Progress], None] = lambda _: None) -> None:
-        """`on_task` is called on the driver after each task. It cancels the run by raising."""
+        """`on_task` is called on the driver after each task."""
         self.limits = limits
         self.on_task = on_task
         self.notes = Notes(self.store())
@@ -41,7 +41,7 @@ class Engine(ABC):
 
     @abstractmethod
     def close(self) -> None:
-        """Wait for running tasks and start no more."""
+        """Start no more tasks. Those that are running touch no file, and are left to end by themselves."""
 
     def run[T](self, tasks: Iterable[Task[T]], expected: int) -> Iterator[T]:
         for done, (result, notes) in enumerate(self.execute(tasks, self.store()), 1):

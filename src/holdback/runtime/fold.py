@@ -31,3 +31,8 @@ def fold(rows: Rows, keys: Sequence[str], merge: Merge) -> Rows:
 
     buckets = hash_buckets(rebatch(rows, size).map(reduce), keys)
     return Stream(rows.engine, [partial(finish, bucket) for bucket in buckets], len(buckets), settled=True)
+
+
+def first_rows(rows: Rows, keys: Sequence[str]) -> Rows:
+    """The first row of each key, in no particular order."""
+    return fold(rows, keys, lambda _: [pl.all().first()])

@@ -7,6 +7,7 @@ from msgspec import Struct
 MIB = 1 << 20
 PROCESS_BYTES = 110 * MIB  # Python and its libraries, before any row is read
 LEAST_WORKING_BYTES = 24 * MIB
+LEAST_MEMORY = 128 * MIB
 THREAD_BYTES = 48 * MIB  # with less than this each, more threads only mean smaller and slower batches
 
 

@@ -52,7 +52,7 @@ class LocalEngine(Engine):
             before = after
 
     def close(self) -> None:
-        self.pool.shutdown(cancel_futures=True)
+        self.pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _perform[T](task: Task[T], store: Store) -> tuple[T, Notes]:

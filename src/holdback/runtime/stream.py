@@ -51,9 +51,9 @@ class Stream[T]:
     def _then[U](self, step: Callable[[T, Notes], Iterable[U]], settled: bool) -> Stream[U]:
         return Stream(self.engine, self._parts, self.expected, settled=settled, steps=(*self._steps, step))
 
-    def counted(self: Rows, topic: Topic) -> Rows:
+    def counted(self: Rows, topic: Topic, sign: int = 1) -> Rows:
         def count(frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
-            notes.count(topic, frame.height)
+            notes.count(topic, sign * frame.height)
             return frame
 
         return self.noting(count)

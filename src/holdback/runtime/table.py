@@ -51,6 +51,11 @@ def park(rows: Rows) -> Table:
     return Table(list(chain.from_iterable(kept)))
 
 
+def settled(rows: Rows) -> Rows:
+    """The same rows, in a stream that can be read again."""
+    return rows if rows.settled else park(rows).stream(rows.engine)
+
+
 def rebatch(rows: Rows, size: int) -> Rows:
     """Batches of about `size` bytes, each a task of its own, however many the steps so far made of one."""
 

@@ -1,0 +1,3 @@
+from holdback.cli import program
+
+program()

@@ -1,0 +1,58 @@
+"""What a run gives back."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from holdback.commit.accounts import Accounts
+from holdback.commit.execution import Execution
+from holdback.commit.loop import Retraction
+from holdback.report.summary import summary
+from holdback.runtime import Table
+
+
+class Result:
+    """A finished run. Its frames are held within the memory limit, and on disk beyond it, for as long as it lives."""
+
+    def __init__(self, execution: Execution, metrics: dict[str, Any], preview: bytes = b"") -> None:
+        self.execution = execution
+        self.accounts: Accounts = execution.accounts
+        self.retraction: Retraction = execution.retraction
+        self.metrics = metrics  # the object that `--result` writes
+        self.preview = preview  # what the Sinks wrote under `dry_run_n`
+        self.exit_code = execution.exit_code  # 0, or 2 if there are dead letters
+
+    @cached_property
+    def outputs(self) -> dict[str, pl.LazyFrame]:
+        """What each Sink wrote, by its name."""
+        return {str(name): _lazy(table) for name, table in self.execution.frames.items() if name is not None}
+
+    @cached_property
+    def dead_letters(self) -> pl.LazyFrame:
+        """With the columns of the dead-letter file. It has no rows when all is well."""
+        if table := self.execution.frames.get(None):
+            return _lazy(table)
+        return pl.LazyFrame(
+            schema={name: type_.dtype for name, type_ in self.execution.dead_letter_files.columns.items()}
+        )
+
+    def __repr__(self) -> str:
+        return "\n".join(summary(self.execution))
+
+
+def _lazy(table: Table) -> pl.LazyFrame:
+    def batches(
+        columns: list[str] | None, predicate: pl.Expr | None, rows: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        for block in table.blocks:
+            frame = block.load() if rows is None else block.load().head(rows)
+            rows = None if rows is None else rows - frame.height
+            frame = frame if predicate is None else frame.filter(predicate)
+            yield frame if columns is None else frame.select(columns)
+            if rows == 0:
+                return
+
+    return register_io_source(batches, schema=table.blocks[0].load().schema)

@@ -1,0 +1,100 @@
+"""A run from its options to its result, with the files that tell of it however it ends."""
+
+import io
+import logging
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO
+
+from msgspec import Struct, field
+
+from holdback.api.options import Pipeline, RunOptions, check_options, limits_of, load_plan
+from holdback.api.result import Result
+from holdback.commit.execution import Execution, Request
+from holdback.commit.observer import Observer
+from holdback.errors import Error, as_errors
+from holdback.formats import Target
+from holdback.report import metrics
+from holdback.runtime import Engine, Limits, LocalEngine, Progress
+
+log = logging.getLogger("holdback")
+
+
+class Hooks(Struct, kw_only=True):
+    """What the command line and `why` need of a run, beyond its options."""
+
+    keeps_frames: bool = False
+    observer: Observer = field(default_factory=Observer)
+    on_task: Callable[[Progress], None] = lambda _: None
+    on_start: Callable[[Execution], None] = lambda _: None
+
+
+def perform(pipeline: Pipeline, options: RunOptions, hooks: Hooks) -> Result:
+    record = metrics.Record(os.fspath(pipeline) if isinstance(pipeline, str | os.PathLike) else "")
+    try:
+        with as_errors():
+            result = _attempt(pipeline, options, hooks, record)
+    except Error as error:
+        if path := options.get("result"):
+            metrics.save(record.fields(error), Path(path), required=False)
+        raise
+    if path := options.get("result"):
+        metrics.save(result.metrics, Path(path), required=True)
+    plan = result.execution.plan
+    spool = (
+        options.get("metrics_spool_dir")
+        or os.environ.get("CLINKER_METRICS_SPOOL_DIR")
+        or plan.settings.metrics.spool_dir
+    )
+    if spool and result.execution.published:
+        metrics.save(result.metrics, Path(spool) / f"{result.execution.execution_id}.json", required=False)
+    return result
+
+
+def _attempt(pipeline: Pipeline, options: RunOptions, hooks: Hooks, record: metrics.Record) -> Result:
+    check_options(options)
+    plan, previews = load_plan(pipeline, options), _Previews()
+    rows = options.get("dry_run_n")
+    request = Request(
+        inputs=options.get("inputs") or {},
+        batch_id=options.get("batch_id"),
+        row_limit=rows,
+        force=options.get("force", False),
+        publishes=options.get("write", True) and not options.get("dry_run"),
+        preview=previews.create if rows else None,
+        keeps_frames=hooks.keeps_frames,
+        observer=hooks.observer,
+    )
+    with plan.document.redacting():
+        record.execution = execution = Execution(plan, request)
+        hooks.on_start(execution)
+        if options.get("dry_run") and not rows:
+            execution.check_paths()
+        else:
+            limits = limits_of(plan, options)
+            record.threads = limits.threads
+            with _engine(options.get("engine", "local"), limits, hooks.on_task) as engine:
+                execution.perform(engine)
+    preview = b"".join(file.getvalue() for sink in plan.sinks for name, file in previews.files if name == sink.label)
+    if path := options.get("dry_run_output"):
+        Path(path).write_bytes(preview)
+    return Result(execution, record.fields(None), preview)
+
+
+def _engine(name: str, limits: Limits, on_task: Callable[[Progress], None]) -> Engine:
+    return LocalEngine(limits, on_task)
+
+
+class _Preview(io.BytesIO):
+    def close(self) -> None:
+        """Its bytes are still wanted."""
+
+
+class _Previews:
+    def __init__(self) -> None:
+        self.files: list[tuple[str, _Preview]] = []
+
+    def create(self, target: Target) -> BinaryIO:
+        self.files.append((target.sink, file := _Preview()))
+        return file

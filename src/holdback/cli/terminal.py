@@ -1,0 +1,55 @@
+"""Where log lines go while a command runs, and how a signal ends it."""
+
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TextIO
+
+from holdback.errors import Cancelled
+
+if TYPE_CHECKING:
+    from holdback.commit.execution import Execution
+
+LEVELS = {"error": logging.ERROR, "warn": logging.WARNING, "info": logging.INFO, "debug": logging.DEBUG, "trace": 5}
+
+
+class Terminal(logging.Handler):
+    def __init__(self, messages: TextIO) -> None:
+        """`messages` takes the lines below the level of a warning: stdout, unless that carries data."""
+        super().__init__()
+        self.messages = messages
+        self.execution: Execution | None = None
+
+    def follow(self, execution: Execution) -> None:
+        self.execution = execution
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = self.execution.plan.document.redact(record.getMessage()) if self.execution else record.getMessage()
+        if record.levelno < logging.WARNING:
+            print(text, file=self.messages)
+        else:
+            print(f"{record.levelname.lower()}: {text}", file=sys.stderr)
+
+    @contextmanager
+    def attached(self, level: str) -> Iterator[None]:
+        log = logging.getLogger("holdback")
+        stops = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+        earlier = {number: signal.signal(number, self._cancel) for number in stops}
+        log.addHandler(self)
+        log.setLevel(LEVELS[level])
+        try:
+            yield
+        finally:
+            log.removeHandler(self)
+            log.setLevel(logging.NOTSET)
+            for number, handler in earlier.items():
+                signal.signal(number, handler)
+
+    def _cancel(self, number: int, _: object) -> None:
+        if not (self.execution and self.execution.publishing):
+            for stop in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(stop, signal.SIG_IGN)  # a second one would cut the cleaning up short
+            raise Cancelled(f"stopped by {signal.Signals(number).name}; nothing was published")

@@ -1,0 +1,109 @@
+"""What the accounts say of held rows: whose they are, why they are held, and which totals still count their groups."""
+
+from collections import Counter
+
+import polars as pl
+
+from holdback.commit.accounts import Accounts, Reason
+from holdback.commit.control_totals import control_totals
+from holdback.commit.dead_letters import ID, TRIGGER
+from holdback.commit.groups import Groups
+from holdback.commit.held_lines import count_held_lines
+from holdback.nodes.failures import ROLE, SHOWN_LINE, SHOWN_ORIGIN, STEP, Role
+from holdback.nodes.origin import MAX_STEPS, ORIGIN, WEIGHT, step_of
+from holdback.nodes.run import Run
+from holdback.nodes.source import Source
+from holdback.plan import Plan
+from holdback.runtime import Rows, Table, first_rows, fold, park
+from holdback.values import CATEGORY, DETAIL, FIELD, FILE, LINE, VALUE, hidden
+
+MAX_REASONS = 100
+_COUNT = hidden("count")
+_QUOTED = 300
+
+
+def tally(accounts: Accounts, plan: Plan, run: Run, letters: Table | None) -> None:
+    held = None
+    if letters is not None:
+        rows = letters.stream(run.engine)
+        accounts.dead_letters.rows = letters.height
+        accounts.reasons = _reasons(rows, plan, run)
+        held = park(first_rows(rows.map(_own_origins), [ORIGIN]))
+        letter_counts, origin_counts = _by_maker(rows, SHOWN_ORIGIN), _by_maker(held.stream(run.engine), ORIGIN)
+        for source in plan.sources:
+            account = accounts.sources[source.name]
+            account.dead_letters, account.lines_held_back = letter_counts[source.number], origin_counts[source.number]
+            account.groups_held_back = _groups(rows, source) if account.lines_held_back and source.layout.keys else 0
+        for number, lines in _by_maker(held.stream(run.engine), ORIGIN, pl.sum(WEIGHT)).items():
+            if lines and plan.steps[number].name in accounts.nodes:
+                accounts.nodes[plan.steps[number].name].lines_in_failed_totals = lines
+    for source in plan.sources:
+        accounts.sources[source.name].control_totals = control_totals(source, run, held)
+
+
+def remarks(plan: Plan, run: Run, groups: Groups, accounts: Accounts) -> list[str]:
+    notes, found = run.engine.notes, []
+    for step in plan.regions.producers:
+        if lines := count_held_lines(step, groups, run.engine):
+            found.append(
+                f"`{step.name}` includes {_some(lines, 'line')} of held orders; `retract: group` leaves them out"
+            )
+    for name, node in accounts.nodes.items():
+        if node.lines_in_failed_totals:
+            found.append(f"the failed totals of `{name}` stand for {_some(node.lines_in_failed_totals, 'line')}")
+    found += [str(topic[2]).replace("{}", str(rows)) for topic, rows in notes.counts.items() if topic[1] == "remark"]
+    for step, port in plan.unread_ports():
+        if rows := notes.counts[step.number, "unread", port]:
+            found.append(f"nothing reads `{step.port_name(port)}`, so {_some(rows, 'row')} went nowhere")
+    return found
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _own_origins(frame: pl.DataFrame) -> pl.DataFrame:
+    """Only a total that failed keeps its weight: the lines of a condemned one are held as lines are."""
+    return frame.filter(pl.col(ROLE) != Role.WITNESS.value).select(ORIGIN, pl.when(TRIGGER).then(WEIGHT))
+
+
+def _by_maker(rows: Rows, origin: str, measure: pl.Expr | None = None) -> Counter[int]:
+    counts: Counter[int] = Counter()
+    for batch in rows.map(
+        lambda frame: frame.group_by(step_of(origin)).agg(pl.len() if measure is None else measure).rows()
+    ):
+        counts.update(dict(batch))
+    return counts
+
+
+def _groups(rows: Rows, source: Source) -> int:
+    (key,) = source.layout.keys
+    own = (step_of() == source.number) & (pl.col(ROLE) != Role.WITNESS.value)
+    identity = [*map(pl.col, key.parts), pl.when(~key.present).then(ORIGIN)]
+    return sum(first_rows(rows.map(lambda frame: frame.filter(own).select(identity)), [*key.parts, ORIGIN]).map(len))
+
+
+def _reasons(rows: Rows, plan: Plan, run: Run) -> list[Reason]:
+    example = [ID, DETAIL, VALUE, FILE, LINE, SHOWN_LINE]
+
+    def narrow(frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.filter(TRIGGER).select(
+            STEP, FIELD, CATEGORY, *example, pl.repeat(1, pl.len(), dtype=pl.Int64).alias(_COUNT)
+        )
+
+    kinds = fold(rows.map(narrow), [STEP, FIELD, CATEGORY], lambda _: [pl.col(example).min_by(ID), pl.sum(_COUNT)])
+    commonest = pl.concat(kinds).sort(-pl.col(_COUNT), ID).head(MAX_REASONS)
+    return [
+        Reason(
+            node=plan.steps[row[STEP]].name if row[STEP] < len(plan.steps) else "max_group_buffer",
+            column=row[FIELD],
+            category=row[CATEGORY],
+            count=row[_COUNT],
+            detail=(row[DETAIL] or "")[:_QUOTED],
+            value=row[VALUE] and row[VALUE][:_QUOTED],
+            file=None if row[FILE] is None else run.files[row[FILE]].file.path,
+            line=row[LINE],
+            row=row[SHOWN_LINE] // MAX_STEPS,
+        )
+        for row in commonest.iter_rows(named=True)
+    ]

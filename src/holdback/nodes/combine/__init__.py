@@ -1,0 +1,171 @@
+"""A Combine: joins each driver row with its matches in the other inputs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import polars as pl
+from msgspec import structs
+
+from holdback.cxl import Program, Scope, compile_program, split_predicate
+from holdback.errors import Refused, did_you_mean
+from holdback.nodes.combine.config import CombineConfig
+from holdback.nodes.combine.index import BUILD
+from holdback.nodes.combine.inputs import Side, propagated_keys
+from holdback.nodes.combine.links import links
+from holdback.nodes.combine.matching import Matching
+from holdback.nodes.failures import WHY, Role, file, witnesses
+from holdback.nodes.origin import ORIGIN
+from holdback.nodes.run import Run
+from holdback.nodes.step import ONLY_PORT, Feed, Node, Site, Step
+from holdback.runtime import Notes, Rows, Table, first_rows, numbered, park, rebatch, without
+from holdback.values import ARRAY, hidden
+
+_DRIVER = hidden("driver row")
+
+
+class CombineNode(Node, frozen=True, kw_only=True):
+    input: dict[str, str]
+    config: CombineConfig
+
+    def refs(self) -> Sequence[str]:
+        if len(self.input) < 2:
+            fault = f"the Combine `{self.name}` has fewer than two inputs"
+            raise Refused(fault, code="E300", at=self.name, remedy="write `input: {a: one_node, b: another}`")
+        for qualifier in self.input:
+            if qualifier.startswith("$") or "." in qualifier:
+                fault = f"`{qualifier}` cannot be a qualifier in `{self.name}`"
+                raise Refused(fault, code="E301", at=qualifier, remedy="choose a name without `$` and `.`")
+        if self.driver not in self.input:
+            fault = f"the `drive` of `{self.name}` is `{self.driver}`, which is not one of its inputs"
+            raise Refused(fault, code="E306", at=self.driver, remedy=did_you_mean(self.driver, self.input))
+        return [self.input[qualifier] for qualifier in self.qualifiers]
+
+    @property
+    def driver(self) -> str:
+        return self.config.drive or next(iter(self.input))
+
+    @property
+    def qualifiers(self) -> list[str]:
+        return list(dict.fromkeys([self.driver, *self.input]))
+
+    def plan(self, site: Site, feeds: Sequence[Feed]) -> Step:
+        return Combine(self, site, [feeds[0], *(structs.replace(feed, side=True) for feed in feeds[1:])])
+
+
+class Combine(Step):
+    category = "combine_output_row"
+
+    def __init__(self, node: CombineNode, site: Site, feeds: Sequence[Feed]) -> None:
+        super().__init__(node, site, feeds)
+        self.config = config = node.config
+        self.multiplies = config.match == "all"
+        self.sides = [Side(name, feed.layout, not feed.side) for name, feed in zip(node.qualifiers, feeds, strict=True)]
+        self.driver, *builds = self.sides
+        behind = {name: steps for feed in feeds for name, steps in feed.layout.joined_inputs.items()}
+        behind |= {side.qualifier: feed.steps for side, feed in zip(self.sides, feeds, strict=True)}
+        columns = {side.column(name): type_ for side in self.sides for name, type_ in side.layout.visible.items()}
+        self.joined = self.driver.layout.but(columns=columns, concealed=frozenset(), joined_inputs=behind)
+        scope = structs.replace(self.scope(self.joined), qualifiers=tuple(node.input))
+        conjuncts = split_predicate(config.where, structs.replace(scope, unknown_column_code="E304"))
+        self.program = self._compile(config.cxl or "", structs.replace(scope, unknown_column_code="E308"))
+        steps = list(links(conjuncts, self.driver, builds, config.where))
+        keys, self.parts = propagated_keys(config, [self.driver, *(link.side for link in steps)])
+
+        parts = [*(one.condition for one in conjuncts), *([self.program] if self.program else [])]
+        self.read = [variable for part in parts for variable in part.variables]
+        needed = {column for part in parts for column in part.columns}
+        needed |= {name for value in self.parts.values() for name in value.meta.root_names()}
+        self.may_fail = bool(config.expect) or any(part.can_fail for part in parts)
+        shows_all = self.may_fail or not self.program
+        self.matchings = [Matching(link, config, self, self._reject, None if shows_all else needed) for link in steps]
+
+        own = self.driver.layout
+        emitted = self.program.emitted if self.program else {**own.columns, builds[0].qualifier: ARRAY}
+        self.layout = own.but(
+            columns=emitted,
+            baggage={**{part: blank for key in keys for part, blank in key.blanks.items()}, **own.baggage},
+            keys=keys,
+            key_names=tuple(dict.fromkeys(field for key in keys for field in key.fields)),
+            keys_after=len(emitted) if self.program else own.keys_after,
+            fanout_policy=config.correlation_fanout_policy or own.fanout_policy,
+            sources={name: path for side in self.sides for name, path in side.layout.sources.items()},
+            multiple=frozenset() if self.program else own.multiple,
+            emitted=None,
+            concealed=frozenset() if self.program else own.concealed,
+            joined_inputs=behind,
+        )
+        self.ports = {ONLY_PORT: self.layout}
+
+    def _compile(self, source: str, scope: Scope) -> Program | None:
+        if self.config.match == "collect":
+            if source.strip() or len(self.sides) > 2:
+                fault = f"`match: collect` in `{self.label}` takes two inputs and no `cxl`"
+                raise Refused(fault, code="E311", at=self.config.match, remedy="shape its rows in a Transform after it")
+            return None
+        program = compile_program(source, scope, simple=True)
+        if not program.emitted:
+            fault = f"the `cxl` of the Combine `{self.label}` emits nothing"
+            raise Refused(fault, code="E309", at=self.label, remedy="emit each column that the output should have")
+        return program
+
+    def run(self, inputs: Sequence[Rows], run: Run) -> Mapping[str, Rows]:
+        variables = self.variables.columns(self.read, self.joined, run)
+        rows = inputs[0].map(lambda frame: self.driver.qualified(frame, variables))
+        rows = numbered(rows, _DRIVER) if self.multiplies else rows
+        for matching in self.matchings:
+            rows = matching.join(rows, inputs[self.sides.index(matching.side)], variables)
+        rows = rows.expand(self._build_rows)
+        if self.multiplies:
+            rows = self._whole_drivers(rows) if self.may_fail else rebatch(rows, run.engine.limits.batch_bytes)
+        return {ONLY_PORT: rows.map(self.layout.trim).counted((self.number, "joined"))}
+
+    def conclude(self, run: Run) -> None:
+        notes, most = run.engine.notes, self.config.max_output_rows
+        if misses := notes.blocks[self.number, "misses"]:
+            first = Table(misses).load().sort(ORIGIN).row(0, named=True)
+            fault = f"`{self.label}` found no match for {run.describe(first)}, and has `on_miss: error`"
+            raise Refused(fault, code="E319", at=self.config.on_miss, remedy="add the missing row, or change `on_miss`")
+        if most is not None and (made := notes.counts[self.number, "joined"]) > most:
+            fault = f"`{self.label}` gives {made} rows, more than its `max_output_rows` of {most}"
+            raise Refused(
+                fault, code="E325", at=self.label, remedy="check `where` for a missing key, or raise the limit"
+            )
+
+    def _build_rows(self, frame: pl.DataFrame, notes: Notes) -> Iterator[pl.DataFrame]:
+        frame, also = frame.with_columns(**self.parts), [_DRIVER] * self.multiplies
+        if self.program is None:
+            collected = frame[BUILD].alias(self.sides[1].qualifier)
+            yield self.driver.restored(frame, *self.parts).with_columns(collected)
+            return
+        (stage,) = self.program.stages
+        for outcome in stage.run(frame):
+            self.drop(notes, "filtered", outcome.filtered)
+            self._reject(notes, outcome.failed)
+            yield self.layout.trim(outcome.rows, *also)
+
+    def _reject(self, notes: Notes, failed: pl.DataFrame | None) -> None:
+        """Under `match: all` the driver row's other matches must go too, so the failure waits for them."""
+        if failed is not None and self.multiplies:
+            notes.put((self.number, "faults"), failed)
+            self.create(notes, -failed.height)
+        elif failed is not None:
+            self._report(failed, notes)
+
+    def _report(self, failed: pl.DataFrame, notes: Notes) -> None:
+        drivers = self.driver.restored(failed, *WHY)
+        self.fail(notes, drivers)
+        for side in self.sides[1:]:
+            if side.column(ORIGIN) in failed:
+                matched = failed[side.column(ORIGIN)].is_not_null()
+                shown = witnesses(side.restored(failed), side.layout, drivers, self.driver.layout).filter(matched)
+                file(notes, self.number, shown, self.category, self.stage, Role.WITNESS, tolerated=False)
+
+    def _whole_drivers(self, rows: Rows) -> Rows:
+        engine = rows.engine
+        rows = park(rows).stream(engine)
+        if not (faults := engine.notes.blocks.pop((self.number, "faults"), None)):
+            return rows
+        failed = park(first_rows(Table(faults).stream(engine), [_DRIVER]))
+        failed.stream(engine).noting(self._report).drain()
+        self.create(engine.notes, failed.height)
+        created = (self.number, "created")
+        return without(rows.counted(created, -1), failed, [_DRIVER]).counted(created)

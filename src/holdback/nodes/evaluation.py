@@ -1,0 +1,66 @@
+"""Small steps on one batch that several kinds of node share."""
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from holdback.cxl import Expression
+from holdback.runtime import stack
+from holdback.values import DETAIL, FIELD, VALUE, Columns, Sifted, group_key, hidden, text, unkeyable
+
+INDEX = hidden("index")  # a row's place in its batch
+ARRIVAL = hidden("arrival")  # as `Layout.arrival` gives it
+
+
+def flags(indexes: pl.Series, height: int) -> pl.Series:
+    """True at those places of a batch."""
+    return pl.repeat(False, height, eager=True).scatter(indexes, True)
+
+
+def attempt(expression: Expression, frame: pl.DataFrame, into: str, fault: str) -> pl.DataFrame:
+    """Keeps every row: one that fails has a null value, and the detail in `fault`."""
+    passed, failed = expression.evaluate(frame.with_row_index(INDEX), into)
+    passed = passed.with_columns(pl.lit(None, pl.String).alias(fault))
+    if failed is not None:
+        failed = failed.select(*frame.columns, INDEX, pl.col(DETAIL).alias(fault))
+        passed = pl.concat([passed, failed], how="diagonal").sort(INDEX)
+    return passed.drop(INDEX)
+
+
+def attempt_all(expressions: Mapping[str, Expression], frame: pl.DataFrame) -> Sifted:
+    """Each value goes in the column of its name. A row stops at its first failure."""
+    faults = []
+    for into, expression in expressions.items():
+        frame, failed = expression.evaluate(frame, into)
+        faults += [] if failed is None else [failed]
+    return Sifted(frame, stack(faults) if faults else None)
+
+
+def sift(frame: pl.DataFrame, failing: pl.Expr | pl.Series, why: Mapping[str, pl.Expr]) -> Sifted:
+    """`failing` is never null."""
+    mask = frame.select(failing).to_series() if isinstance(failing, pl.Expr) else failing
+    if not mask.any():
+        return Sifted(frame)
+    return Sifted(frame.filter(~mask), frame.filter(mask).with_columns(**why))
+
+
+class Grouping:
+    """The hidden flat columns by which rows group."""
+
+    def __init__(self, names: Sequence[str], columns: Columns) -> None:
+        self.types = {name: columns[name] for name in names}
+        self.keys = {hidden(f"group {name}"): group_key(pl.col(name), type_) for name, type_ in self.types.items()}
+        self.keys = self.keys or {hidden("group"): pl.repeat(True, pl.len())}
+        unfit = {name: unkeyable(pl.col(name), type_) for name, type_ in self.types.items()}
+        self.unfit = {name: condition for name, condition in unfit.items() if condition is not None}
+
+    def sift(self, frame: pl.DataFrame) -> Sifted:
+        """Fails the rows whose key is NaN, an array or a map."""
+        if not self.unfit:
+            return Sifted(frame)
+        field = pl.coalesce(pl.when(unfit).then(pl.lit(name)) for name, unfit in self.unfit.items())
+        value = pl.coalesce(
+            pl.when(unfit).then(text(pl.col(name), self.types[name])) for name, unfit in self.unfit.items()
+        )
+        detail = pl.format("rows cannot be grouped by `{}` where it is NaN, an array or a map", field)
+        return sift(frame, pl.any_horizontal(self.unfit.values()), {FIELD: field, VALUE: value, DETAIL: detail})

@@ -1,0 +1,227 @@
+"""A Source: reads and numbers lines, types their cells, and copies their keys."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+
+import polars as pl
+
+from holdback.config import parse_duration, sort_fields
+from holdback.errors import Fatal, Refused, did_you_mean
+from holdback.formats import Block, Input, Records
+from holdback.nodes.layout import Key, Layout
+from holdback.nodes.origin import BAGGAGE, EVENT_TIME, ORIGIN, origin_of
+from holdback.nodes.run import Patch, Run
+from holdback.nodes.source.checks import SortClaim, Uniqueness
+from holdback.nodes.source.config import SourceConfig
+from holdback.nodes.step import ONLY_PORT, Feed, Node, Site, Step
+from holdback.runtime import Notes, Rows, Stream, park
+from holdback.values import (
+    ANY,
+    CATEGORY,
+    DATE,
+    DATETIME,
+    DECIMAL,
+    EXTRAS,
+    FILE,
+    LINE,
+    MAP,
+    STRING,
+    Kind,
+    Type,
+    box,
+    group_key,
+    text,
+)
+
+type _Position = tuple[int, int, int]  # rows of the Source so far, the file, and that file's lines so far
+
+
+class SourceNode(Node, frozen=True, kw_only=True):
+    config: SourceConfig
+
+    def plan(self, site: Site, feeds: Sequence[Feed]) -> Step:
+        return Source(self, site)
+
+
+class Source(Step):
+    def __init__(self, node: SourceNode, site: Site) -> None:
+        super().__init__(node, site, [])
+        self.stage = "source"
+        self.folder = site.folder
+        self.config = config = node.config
+        self.input = Input(config, node=node.name, folder=site.folder, date_formats=site.date_formats)
+        columns = self.input.columns
+        self.layout = Layout(
+            columns=columns,
+            baggage=BAGGAGE,
+            origins=frozenset([self.number]),
+            keys_after=len(columns),
+            sources={self.label: config.path or ""},
+            extras_from=frozenset([self.number] if self.input.may_have_extras else []),
+            multiple=frozenset(column.name for column in self.input.schema if column.multiple),
+            untimed=f"the Source `{self.label}` declares no `watermark`",
+        )
+        self.added: list[pl.Expr] = []
+        self._add_key()
+        self._add_event_time()
+        self.uniqueness = Uniqueness(config.unique, self.layout, self) if config.unique else None
+        self.sort_claim = SortClaim.of(config, self.layout, self)
+        self.cross_row = self.uniqueness is not None
+        for name in config.control_totals:
+            if self.layout.type_of(name, self.label).kind not in (Kind.INT, Kind.FLOAT, Kind.DECIMAL):
+                raise Refused(
+                    f"`{name}` has no control total, as it is no number", at=name, remedy="remove it from the list"
+                )
+        self.ports = {ONLY_PORT: self.layout}
+
+    def _add_key(self) -> None:
+        config, columns = self.config, self.layout.columns
+        fields = config.key_fields
+        if not fields:
+            if config.correlation_group is not None:
+                fault = f"the Source `{self.label}` has a `correlation_group` but no key"
+                raise Refused(fault, code="E153", at=config.correlation_group, remedy="add `correlation_key`")
+            return
+        for name in fields:
+            if name not in columns or columns[name].kind in (Kind.ARRAY, Kind.MAP):
+                fault = f"the `correlation_key` of `{self.label}` names `{name}`, which is not a single-valued column of its schema"
+                raise Refused(fault, code="E153", at=name, remedy=did_you_mean(name, columns.keys() - {name}))
+        parts = [_key_part(pl.col(name), columns[name]) for name in fields]
+        domain = f"group {config.correlation_group}" if config.correlation_group else f"source {self.name}"
+        key = Key(domain, fields, tuple(type_ for _, type_ in parts))
+        self.added += [part.alias(name) for name, (part, _) in zip(key.parts, parts, strict=True)]
+        claimed = tuple(field.field for field in sort_fields(config.sort_order or []))
+        self.layout = self.layout.but(
+            keys=(key,),
+            key_names=fields,
+            baggage={**self.layout.baggage, **key.blanks},
+            order=() if claimed[: len(fields)] == fields else tuple(key.parts),
+        )
+
+    def _add_event_time(self) -> None:
+        if (watermark := self.config.watermark) is None:
+            return
+        name = watermark.column
+        type_ = self.layout.type_of(name, self.label, "E154")
+        if (
+            type_ not in (DATE, DATETIME)
+            or next(column for column in self.input.schema if column.name == name).nullable
+        ):
+            fault = f"the `watermark` column `{name}` of `{self.label}` must be a date or date_time that is never null"
+            raise Refused(fault, code="E155", at=name, remedy="declare it as plain `date` or `date_time`")
+        parse_duration(watermark.idle_timeout)
+        moment = pl.col(name).cast(DATETIME.dtype).to_physical() - parse_duration(watermark.delay)
+        self.added.append(moment.alias(EVENT_TIME))
+        self.layout = self.layout.but(untimed="", baggage={**self.layout.baggage, EVENT_TIME: pl.lit(None, pl.Int64)})
+
+    def run(self, inputs: Sequence[Rows], run: Run) -> Mapping[str, Rows]:
+        size = sum(file.file.size for file in run.files if file.step == self.number)
+        expected = size // run.engine.limits.block_bytes + 1
+        blocks: Stream[tuple[int, Records]] = Stream(run.engine, self._reads(run), expected)
+        numbered = blocks.scan(lambda read: (read[1].cells.height, read[0], read[1].lines), _advance, (0, -1, 0))
+        rows = numbered.noting(partial(self._lines, run.row_limit, run.patches.get(self.name)))
+        if self.uniqueness:
+            rows = self.uniqueness.enforce(rows)
+        if self.sort_claim:
+            rows = self.sort_claim.enforce(rows, run)
+        if self.is_counted:
+            rows = park(rows).stream(run.engine)
+            run.memory.setdefault("row counts", {})[self.number] = self.rows_read(run)
+        return {ONLY_PORT: rows}
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether CXL reads how many rows it has, so that none can go on until all are read."""
+        return ("source", "count") in self.variables.built_ins_read
+
+    def named_files(self) -> list[str]:
+        return [path if "://" in path else str(self.folder / path) for path in self.input.discovery.named]
+
+    def rows_read(self, run: Run) -> int:
+        return run.engine.notes.counts[self.number, "created"]
+
+    def conclude(self, run: Run) -> None:
+        if run.row_limit is None and self.rows_read(run) < self.config.min_rows:
+            fault = f"the Source `{self.label}` has {self.rows_read(run)} rows, fewer than its `min_rows` of {self.config.min_rows}"
+            raise Fatal(fault, at=self.label, remedy="check that the delivery is complete")
+
+    def _reads(self, run: Run) -> Iterator[partial[list[tuple[int, Records]]]]:
+        extras, empty = self.number in run.with_extras, True
+        for number, (step, _, file) in enumerate(run.files):
+            for block in self.input.blocks(file, run.engine.limits.block_bytes, extras) if step == self.number else ():
+                if not empty and (run.halted(self.number) or self.rows_read(run) >= (run.row_limit or float("inf"))):
+                    return
+                empty = False
+                yield partial(_read, number, block)
+        if empty:
+            blank = pl.DataFrame(schema={LINE: pl.UInt32} | ({EXTRAS: MAP.dtype} if extras else {}))
+            yield partial(_given, Records(blank, 0))
+
+    def _lines(
+        self, limit: int | None, patch: Patch | None, batch: tuple[tuple[int, Records], _Position], notes: Notes
+    ) -> pl.DataFrame:
+        (file, (cells, _)), (rows_before, last_file, lines_before) = batch
+        if limit is not None:
+            cells = cells.head(max(limit - rows_before, 0))
+        read = cells.height
+        cells = cells.with_columns(
+            origin_of(self.number, pl.int_range(rows_before + 1, rows_before + read + 1)),
+            pl.repeat(file, read, dtype=pl.UInt32).alias(FILE),
+            (pl.col(LINE) + (lines_before if file == last_file else 0)).cast(pl.UInt32),
+        )
+        self.create(notes, read)
+        if patch is not None and read:
+            cells = patch(cells)
+            self.drop(notes, "a fix", read - cells.height)
+        if cells.is_empty():
+            blank = cells.with_columns(
+                pl.lit(None, type_.dtype).alias(name) for name, type_ in self.layout.columns.items()
+            )
+            return self.layout.trim(blank.with_columns(self.added))
+        passed, failed, written = self.input.typed(cells)
+        if self.config.control_totals:
+            for frame in (passed, failed):
+                notes.put(
+                    (self.number, "control"),
+                    pl.DataFrame() if frame is None else frame[[ORIGIN, *self.config.control_totals]],
+                )
+        if failed is not None and written is not None:
+            for name in self.config.control_totals:
+                notes.count(
+                    (self.number, "unreadable", name),
+                    int((failed[name].is_null() & written[name].ne_missing("")).sum()),
+                )
+            notes.count((self.number, "type errors"), int((failed[CATEGORY] == self.category).sum()))
+            self.fail(
+                notes, failed.with_columns(self.added).with_columns(_as_written(written, self.layout)), self.layout
+            )
+        return self.layout.trim(passed.with_columns(self.added))
+
+
+def _key_part(value: pl.Expr, type_: Type) -> tuple[pl.Expr, Type]:
+    """Parts are equal where the values are, sort as they do, and are null where they are empty."""
+    if type_ == DECIMAL:
+        return group_key(value, type_), Type(Kind.DECIMAL, 18)
+    if type_.kind in (Kind.STRING, Kind.ANY):
+        return pl.when(text(value, type_) != "").then(group_key(value, type_)), type_
+    return value, type_
+
+
+def _as_written(written: pl.DataFrame, layout: Layout) -> list[pl.Series | pl.Expr]:
+    return [
+        box(pl.lit(written[name]), STRING).alias(name) if type_ == ANY else written[name]
+        for name, type_ in layout.columns.items()
+    ]
+
+
+def _advance(position: _Position, block: _Position) -> _Position:
+    (rows, file, lines), (more_rows, next_file, more_lines) = position, block
+    return rows + more_rows, next_file, more_lines + (lines if next_file == file else 0)
+
+
+def _read(file: int, block: Block, _: Notes) -> list[tuple[int, Records]]:
+    return [(file, block.read())]
+
+
+def _given(records: Records, _: Notes) -> list[tuple[int, Records]]:
+    return [(0, records)]

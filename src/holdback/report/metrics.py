@@ -1,0 +1,82 @@
+"""The metrics object, and its files."""
+
+import json
+import logging
+import os
+import resource
+import sys
+import uuid
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from holdback.commit.accounts import Accounts
+from holdback.commit.execution import Execution
+from holdback.commit.loop import Retraction
+from holdback.errors import Error, Fatal
+from holdback.report.spool import SCHEMA_VERSION
+
+
+class Record:
+    """What is known of a run, which may end before it has a plan."""
+
+    def __init__(self, config_path: str) -> None:
+        self.config_path = config_path
+        self.started = datetime.now(UTC)
+        self.execution: Execution | None = None
+        self.threads = 0
+
+    def fields(self, error: Error | None) -> dict[str, Any]:
+        execution, finished = self.execution, datetime.now(UTC)
+        plan, accounts = (execution.plan, execution.accounts) if execution else (None, Accounts())
+        fields = {
+            "execution_id": execution.execution_id if execution else str(uuid.uuid7()),
+            "schema_version": SCHEMA_VERSION,
+            "pipeline_name": plan and plan.settings.name,
+            "config_path": self.config_path,
+            "hostname": os.uname().nodename,
+            "started_at": self.started,
+            "finished_at": finished,
+            "duration_ms": round((finished - self.started).total_seconds() * 1000),
+            "exit_code": error.exit_code if error else execution and execution.exit_code,
+            "records_total": accounts.lines_read,
+            "records_ok": 0 if error else accounts.distinct_rows_written,
+            "records_written": 0 if error else accounts.rows_written,
+            "records_dlq": accounts.dead_letters.rows,
+            "records_null_dropped": accounts.null_sort_keys,
+            "execution_mode": "TwoPass" if plan and any(step.windowed for step in plan.steps) else "Streaming",
+            "peak_rss_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            * (1 if sys.platform == "darwin" else 1024),
+            "thread_count": self.threads,
+            "input_files": [source.config.path or "" for source in plan.sources] if plan else [],
+            "output_files": [sink.config.path for sink in plan.sinks] if plan else [],
+            "dlq_path": plan and plan.error_handling.dlq.path,
+            "error": error and str(error),
+            "retraction": execution.retraction if execution else Retraction(),
+            "per_source_record_counts": {name: one.lines_read for name, one in accounts.sources.items()},
+            "per_source_dlq_counts": {
+                name: one.dead_letters for name, one in accounts.sources.items() if one.dead_letters
+            },
+            "accounts": accounts,
+        }
+        plain: dict[str, Any] = msgspec.to_builtins(fields, enc_hook=str)
+        return plan.document.redact_all(plain) if plan else plain
+
+
+def save(fields: dict[str, Any], path: Path, *, required: bool) -> None:
+    """The file appears whole or not at all."""
+    staged = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            staged.write_text(json.dumps(fields, indent=2) + "\n")
+            staged.replace(path)
+        finally:
+            staged.unlink(missing_ok=True)
+    except OSError as error:
+        fault = f"cannot write the metrics to {path}: {error.strerror}"
+        if required:
+            raise Fatal(fault, remedy="check the path; the run itself is complete") from None
+        logging.getLogger("holdback").warning("%s", fault)

@@ -1,0 +1,3 @@
+"""The release of Holdback."""
+
+VERSION = "0.1.0"
