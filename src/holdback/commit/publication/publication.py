@@ -127,7 +127,8 @@ class Publication:
     def _upload(self, sidecar: Sidecar, final: dict[str, str]) -> None:
         for target, file in [(target, file) for target, file in self._files if is_remote(target.path)]:
             file.close()
-            final[target.path] = url = self._uploads.send(file.path, target, self._taken)
+            url = self._uploads.send(file.path, target, self._taken)
+            final[target.path] = shown(url)
             if target.write_meta:
                 meta = self._stage_sidecar(target, url, sidecar)
                 self._uploads.send(meta.path, replace(target, path=url + SIDECAR, if_exists="overwrite"), self._taken)
@@ -150,7 +151,7 @@ class Publication:
         if target.if_exists == "unique_suffix":
             self._taken.add_path(path + SIDECAR, target)
         with StagedFile(self._staging_for(target).new_file(), shown(path + SIDECAR)) as file:
-            file.write(sidecar(target, path))
+            file.write(sidecar(target, shown(path)))
         return file
 
     def _commit(self, moves: list[tuple[Path, Path]]) -> None:
