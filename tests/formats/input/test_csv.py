@@ -190,3 +190,8 @@ def test_an_unusable_option_is_refused(tmp_path, options):
 def test_utf16_without_its_mark_needs_its_byte_order(tmp_path):
     with pytest.raises(Fatal, match="utf-16-le"):
         read(tmp_path, CLEAN.encode("utf-16-le"), f"{SCHEMA}, options: {{encoding: utf-16}}")
+
+
+@pytest.mark.parametrize("start", ["\ufeff", "x\x01", "x^"])
+def test_a_row_that_starts_like_a_file_signature_is_kept_whole(tmp_path, start):
+    assert rows(tmp_path, f"a,b\n{start},1\n", TWO) == [(start, "1")]

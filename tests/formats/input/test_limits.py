@@ -76,3 +76,10 @@ def test_a_file_that_changes_while_it_is_read_is_fatal(tmp_path, name, change):
     with pytest.raises(Fatal, match="changed while it was read"):
         for block in blocks:
             block.read()
+
+
+def test_a_row_of_countless_cells_is_rejected_or_else_fatal(tmp_path):
+    (rejected,) = read(tmp_path, "a\nx" + "," * 100_000 + "\n", CSV).rejected
+    assert "has 100001 cells" in rejected.detail
+    with pytest.raises(Fatal, match="10,000 columns"):
+        read(tmp_path, 'a\nx"' + "," * 100_000 + "\n", CSV)

@@ -149,3 +149,8 @@ def test_a_cell_that_should_be_a_json_array_and_is_not_is_fatal(tmp_path):
 def test_a_column_that_cannot_work_is_refused(tmp_path, type_, words):
     with pytest.raises(Refused, match=words):
         source(tmp_path, f"path: in.csv, {columns(v=type_)}")
+
+
+@pytest.mark.parametrize(("text", "hint"), [("n/a", "`null_values`"), ('""', "nullable"), ("(3)", "starts with -")])
+def test_a_message_says_what_would_make_the_cell_acceptable(tmp_path, text, hint):
+    assert hint in read(tmp_path, f"a\n{text}\n", columns(a="int")).rejected[0].detail

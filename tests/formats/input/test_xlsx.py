@@ -139,3 +139,8 @@ def test_the_missing_extra_gives_its_install_command(tmp_path, monkeypatch):
     monkeypatch.delitem(sys.modules, "holdback.formats.xlsx.reader", raising=False)
     with pytest.raises(Refused, match=r'pip install "\.\[xlsx\]"'):
         source(tmp_path, f"path: in.xlsx, {SCHEMA}")
+
+
+def test_a_cover_sheet_points_to_the_sheet_option(tmp_path):
+    with pytest.raises(Fatal, match=r"another `sheet`.*Sheet2"):
+        read(tmp_path, workbook([["Exported today"]], [HEADER, *ROWS]), SCHEMA, "in.xlsx")

@@ -16,8 +16,6 @@ from holdback.formats.input.text import Piece, numbered_lines
 from holdback.values.hidden import LINE
 
 _SPACES = " \t"
-# Polars looks at how its input starts, to find gzip, zlib, zstd or a byte order mark.
-_MAGIC = (b"\x1f", b"x", b"(", b"\xef")
 _COUNT = "count"
 
 
@@ -67,18 +65,17 @@ class Table(Struct, frozen=True):
         return cells.select(pl.sum_horizontal(counts)).to_series()
 
     def _read_csv(self, data: bytes, *, ragged: bool) -> pl.DataFrame:
-        shielded = data.startswith(_MAGIC)
+        # Polars sizes its work by the first line, and looks there for signs of compression, so it gets one of ours.
+        first = self.syntax.delimiter.join([self.syntax.quote * 2] * self.width) + "\n"
         return pl.read_csv(
-            b"\n" + data if shielded else data,
-            skip_lines=int(shielded),
+            first.encode() + data,
             has_header=False,
+            infer_schema_length=0,
             separator=self.syntax.delimiter,
             quote_char=self.syntax.quote,
             schema=dict.fromkeys(map(unnamed, range(self.width)), pl.String),
             truncate_ragged_lines=ragged,
-            extra_columns="ignore" if ragged else "raise",
-            missing_columns="insert" if ragged else "raise",
-        )
+        ).slice(1)
 
     def _split_records(self, text: pl.Series, regular: bool) -> Records:
         lines = numbered_lines(text)

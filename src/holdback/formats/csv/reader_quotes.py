@@ -3,20 +3,23 @@
 import polars as pl
 
 from holdback.errors import Fatal
-from holdback.formats.csv.reader_syntax import CELL, QUOTED, UNCLOSED_REMEDY, UNQUOTED, Syntax
+from holdback.formats.csv.reader_syntax import CELL, MAX_CELLS, QUOTED, UNCLOSED_REMEDY, UNQUOTED, Syntax
+from holdback.formats.input.header import too_wide
 from holdback.formats.input.text import Piece
 from holdback.values.hidden import LINE
 
 RECORD = "record"  # a record's text, in a form that Polars reads rightly
 GARBLED = "garbled"  # whether it has text after a closing quote
 
-_SAMPLE_BYTES = 4096
-_DENSE = 200  # quotes in the sample, from which one pass over every byte costs less than a look at each quote
+_SAMPLE_STEP = 251
+_SPARSE = 0.05  # with more quotes a byte than this, one pass over every byte costs less than a look at each quote
+_SMALL = 4096
 
 
 def quotes_are_regular(data: bytes, text: pl.Series, syntax: Syntax) -> bool:
     """Whether each quote is doubled, or stands at an end of its cell. `text` is `data` as one string."""
-    if len(data) <= _SAMPLE_BYTES or data.count(syntax.quote.encode(), 0, _SAMPLE_BYTES) > _DENSE:
+    sample = data[::_SAMPLE_STEP]
+    if len(data) <= _SMALL or sample.count(syntax.quote.encode()) > _SPARSE * len(sample):
         return bool(text.str.contains(syntax.pattern(rf"^(?:(?:{QUOTED}|[^QD\r\n]*)(?:D|\r?\n))*$")).item())
     parts = text.str.split(syntax.quote).explode()
     if len(parts) % 2 == 0:
@@ -43,6 +46,9 @@ def requoted(records: pl.DataFrame, piece: Piece, syntax: Syntax) -> pl.DataFram
     if odd.is_empty():
         return records
     _refuse_runaway(odd, piece, syntax)
+    long = odd[RECORD].filter(odd[RECORD].str.len_bytes() > MAX_CELLS)
+    if (long.str.count_matches(pattern(f"{CELL}D")) >= MAX_CELLS).any():
+        raise too_wide(piece.text.file.path)
     # Only where a cell opens with a quote can a delimiter be part of one. Elsewhere every cell may be quoted at once.
     opens = odd[RECORD].str.contains(pattern("(?:^|D)Q"))
     doubled = pl.col(RECORD).str.replace_many([quote, delimiter], [quote * 2, quote + delimiter + quote])

@@ -71,7 +71,8 @@ def _split(fields: Fields, shape: Shape, index: int, budget: int, blame: Blame) 
     outer, inner = outer.rename({"row": "parent"}), inner.rename({"row": "item"})
     weights = _weights(plan, outer, "parent") + _weights(plan, inner, "item") + _ENTRY_BYTES
 
-    for offset, length in slices(weights, budget):
+    # An array that a later split takes apart weighs far more then than as text.
+    for offset, length in slices(weights, budget if split is shape.splits[-1] else budget // 16):
         part = plan.slice(offset, length).with_row_index("row")
         made = Fields(records[part["parent"]], _entries(part, outer, inner, split))
         yield from _split(made, shape, index + 1, budget, blame)

@@ -53,6 +53,9 @@ def bind(names: Sequence[str], columns: Sequence[Column], path: str, remedy: str
             nearest = did_you_mean(column.field, (name[:80] for name in others.values())) if others else ""
             advice = "correct the name, set `source_name`, or make the column nullable"
             raise Fatal(f"{path} has no column `{column.field}`", remedy=remedy or f"{advice}; {nearest}".rstrip("; "))
+    if not found:
+        advice = remedy or "check its header"
+        logging.getLogger("holdback").warning("%s has none of the declared columns; %s", path, advice)
     refuse_shadowed(others.values(), columns, path)
     declared = {column.name: found[column.field][0] if column.field in found else None for column in columns}
     return Binding(declared, {name: position for position, name in others.items()})

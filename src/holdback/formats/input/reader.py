@@ -25,7 +25,7 @@ from holdback.formats.schema import Column
 from holdback.values.hidden import hidden
 from holdback.values.types import MAP
 
-MAX_RECORD_BYTES = 32 * 2**20
+MAX_RECORD_BYTES = 16 * 2**20
 
 EXTRAS_DTYPE = MAP.dtype
 JSON_CELL = pl.Struct({"json": pl.String})
@@ -82,7 +82,7 @@ class Dialect(Struct, frozen=True):
     null_values: tuple[str, ...] = ()
     one_letter_bools: bool = False  # y and n
     flat: bool = False  # a cell is all the format has, so an empty one is the empty array of a `multiple` column
-    has_separator_options: bool = False  # so a message may point to them
+    has_separator_options: bool = False  # and `null_values`, so a message may point to them
 
 
 class Reading(Struct, frozen=True):

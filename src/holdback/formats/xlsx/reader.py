@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from holdback.config import Model, convert
-from holdback.errors import Refused
+from holdback.errors import Refused, did_you_mean
 from holdback.formats.input import header
 from holdback.formats.input.files import InputFile
 from holdback.formats.input.header import Binding
@@ -56,10 +56,13 @@ class Reader(FormatReader):
 
     def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:
         with file.on_disk() as path, file.failures(REMEDY), Path(path).open("rb") as stream:
-            rows = self._table_rows(Workbook(stream, file.path))
+            book = Workbook(stream, file.path)
+            rows = self._table_rows(book)
             head = list(islice(rows, header.MAX_TITLE_LINES + 1))
             names, below = self._header(head, file.path)
-            binding = header.bind(names, self.reading.columns, file.path)
+            wrong_sheet = len(book.sheets) > 1 and not header.fit(names, self.reading.columns).matches
+            remedy = f"the table may be on another `sheet`; {did_you_mean('', book.sheets)}" if wrong_sheet else ""
+            binding = header.bind(names, self.reading.columns, file.path, remedy)
             batch: _Lines = []
             size = lines_before = 0
             for line, row in chain(head[below:], rows):

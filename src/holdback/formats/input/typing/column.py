@@ -17,6 +17,7 @@ from holdback.formats.schema import DATES, Column
 from holdback.values import ANY, Kind, bind, group_key, text
 
 MAX_QUOTED_BYTES = 256
+_EMPTY_HINT = "; to allow that, make it nullable or give it a `default`"
 _ESCAPES = {chr(code): repr(chr(code))[1:-1] for code in (*range(32), 0x7F, 0x85, 0x2028, 0x2029)}
 
 
@@ -112,7 +113,7 @@ class ColumnTyper:
             pl.when(cell.absent & shown.is_null())
             .then(pl.lit("has no value"))
             .when(shown == "")
-            .then(pl.lit("is empty"))
+            .then(pl.lit("is empty" + (_EMPTY_HINT if not column.nullable and column.kind is not Kind.STRING else "")))
             .when(missing)
             .then(pl.format('has "{}", which is no value', quoted(shown)))
             .otherwise(pl.format('has "{}", which {}', quoted(shown), complaint(column, self.dialect, shown)))

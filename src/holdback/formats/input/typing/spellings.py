@@ -74,11 +74,19 @@ def in_dialect(spelling: Spelling, dialect: Dialect) -> Spelling:
 
 def complaint(column: Column, dialect: Dialect, text: pl.Expr) -> pl.Expr:
     """Completes "has "x", which …"."""
-    wanted = pl.lit(f"is not {_description(column)}")
+    hints = {}
+    if column.kind in NUMBERS:
+        hints[r"^\s*[−(][0-9]|[0-9]-\s*$"] = "; a negative number starts with -"
     if column.kind in NUMBERS and dialect.has_separator_options:
-        hint = "; if its separators are right, set `decimal_separator` and `thousands_separator` to match"
         foreign = "".join(mark for mark in ",.' \xa0\u202f" if mark != dialect.decimal_separator)
-        return wanted + pl.when(text.str.contains(f"[0-9][{foreign}][0-9]")).then(pl.lit(hint)).otherwise(pl.lit(""))
+        hint = "; if its separators are right, set `decimal_separator` and `thousands_separator` to match"
+        hints[f"[0-9][{foreign}][0-9]"] = hint
+    if dialect.has_separator_options:
+        hints[r"(?i)^\s*(#?n/?a|nan|null|none|nil|-+|\\N)\s*$"] = "; if that means no value, list it in `null_values`"
+    plain = f"is not {_description(column)}"
+    wanted = pl.lit(plain)
+    for shape, hint in hints.items():
+        wanted = pl.when(text.str.contains(shape)).then(pl.lit(plain + hint)).otherwise(wanted)
     if column.kind in DATES and column.format is None:
         for mark in "/.-":
             day_first, month_first = (mark.join(order) for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y")))
