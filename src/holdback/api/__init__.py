@@ -6,7 +6,7 @@ from typing import Literal, Unpack
 from holdback.api.options import Pipeline, PlanOptions, RunOptions, load_plan
 from holdback.api.result import Result
 from holdback.api.running import Hooks, perform
-from holdback.errors import as_errors
+from holdback.errors import as_errors, did_you_mean
 
 __all__ = ["Result", "explain", "run"]
 
@@ -19,7 +19,7 @@ def run(pipeline: Pipeline, **options: Unpack[RunOptions]) -> Result:
     `inputs` replaces a Source's files by a path or a data frame, and `write=False` publishes nothing.
     Dead letters are part of the result. A refused pipeline or a stopped run raises a `holdback.Error`.
     """
-    _refuse_unknown(options, RunOptions)
+    _refuse_unknown(options, RunOptions.__optional_keys__)
     return perform(pipeline, options, Hooks(keeps_frames=True))
 
 
@@ -27,13 +27,11 @@ def explain(pipeline: Pipeline, format: Literal["text", "json", "dot"] = "text",
     """The plan, as `holdback run --explain` prints it. No row is read."""
     from holdback.plan.explain import FORMATS
 
-    _refuse_unknown(options, PlanOptions)
+    _refuse_unknown(options, PlanOptions.__optional_keys__)
     with as_errors():
         return FORMATS[format](load_plan(pipeline, options))
 
 
-def _refuse_unknown(options: PlanOptions, model: type[PlanOptions]) -> None:
-    from holdback.errors import did_you_mean
-
-    for name in options.keys() - model.__optional_keys__:
-        raise TypeError(f"unknown keyword `{name}`: {did_you_mean(name, sorted(model.__optional_keys__))}")
+def _refuse_unknown(options: PlanOptions, known: frozenset[str]) -> None:
+    for name in options.keys() - known:
+        raise TypeError(f"unknown keyword `{name}`: {did_you_mean(name, sorted(known))}")

@@ -24,7 +24,7 @@ from holdback.commit.publication import Publication, check_targets
 from holdback.commit.sinks import Sinks
 from holdback.commit.stops import FailFast, check_rates
 from holdback.commit.tally import remarks, tally
-from holdback.errors import Fatal, Refused, did_you_mean
+from holdback.errors import Refused, did_you_mean
 from holdback.formats import Naming, Target
 from holdback.nodes.run import Patch, Run, SourceFile
 from holdback.plan import Plan

@@ -92,5 +92,5 @@ class Loop:
 
     def _endless(self, passes: int) -> Stopped:
         names = ", ".join(f"`{self.plan.steps[number].name}`" for number in sorted(self.failing))
-        fault = f"the retraction loop has not settled after {passes} passes (`max_iterations`): rows keep failing in {names}"
+        fault = f"after {passes} passes of the retraction loop (`max_iterations`), rows still fail in {names}"
         return Stopped(fault, code="E390", remedy="check the rules there, or raise `error_handling.max_iterations`")

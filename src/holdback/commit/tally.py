@@ -43,15 +43,13 @@ def tally(accounts: Accounts, plan: Plan, run: Run, letters: Table | None) -> No
 
 def remarks(plan: Plan, run: Run, groups: Groups, accounts: Accounts) -> list[str]:
     notes, found = run.engine.notes, []
-    for step in plan.regions.producers:
-        if lines := count_held_lines(step, groups, run.engine):
-            found.append(
-                f"`{step.name}` includes {_some(lines, 'line')} of held orders; `retract: group` leaves them out"
-            )
-    for name, node in accounts.nodes.items():
-        if node.lines_in_failed_totals:
-            found.append(f"the failed totals of `{name}` stand for {_some(node.lines_in_failed_totals, 'line')}")
-    found += [str(topic[2]).replace("{}", str(rows)) for topic, rows in notes.counts.items() if topic[1] == "remark"]
+    for producer in plan.regions.producers:
+        if held := count_held_lines(producer, groups, run.engine):
+            lines = _some(held, "line")
+            found.append(f"`{producer.name}` includes {lines} of held orders; `retract: group` leaves them out")
+    lost = {name: node.lines_in_failed_totals for name, node in accounts.nodes.items() if node.lines_in_failed_totals}
+    found += [f"the failed totals of `{name}` stand for {_some(count, 'line')}" for name, count in lost.items()]
+    found += [str(topic[2]).replace("{}", str(rows)) for topic, rows in notes.counts.items() if "remark" in topic[1:2]]
     for step, port in plan.unread_ports():
         if rows := notes.counts[step.number, "unread", port]:
             found.append(f"nothing reads `{step.port_name(port)}`, so {_some(rows, 'row')} went nowhere")

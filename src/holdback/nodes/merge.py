@@ -46,7 +46,7 @@ class Merge(Step):
         layouts = [feed.layout for feed in feeds]
         # What each input's rows get in the order's columns.
         self.orders: list[dict[str, pl.Expr]] = [{} for _ in layouts]
-        blanks = {}
+        blanks: dict[str, pl.Expr] = {}
         if any(layout.order for layout in layouts):
             for index, layout in enumerate(layouts):
                 if self.interleaves:
@@ -85,13 +85,13 @@ class Merge(Step):
         columns = dict(layouts[0].columns)
         for feed, layout in zip(self.feeds, layouts, strict=True):
             if odd := sorted(columns.keys() ^ layout.columns.keys()):
-                fault = f"the inputs of the Merge `{self.label}` differ: of `{self.feeds[0].step.label}` and `{feed.step.label}`, only one has `{odd[0]}`"
+                fault = f"of `{self.feeds[0].step.label}` and `{feed.step.label}`, only one has the column `{odd[0]}`"
                 raise Refused(
                     fault, code="E314", at=self.label, remedy="give every input the same columns, with a Transform"
                 )
             for name, type_ in layout.columns.items():
                 if (common := unify(columns[name], type_)) is None:
-                    fault = f"the Merge `{self.label}` gets `{name}` as {columns[name]}, and from `{feed.step.label}` as {type_}"
+                    fault = f"`{self.label}` gets `{name}` as {columns[name]}, and from `{feed.step.label}` as {type_}"
                     raise Refused(fault, code="E314", at=self.label, remedy="convert one of them, with a Transform")
                 columns[name] = common
         return columns

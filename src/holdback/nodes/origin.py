@@ -31,11 +31,11 @@ def number_of(origin: str = ORIGIN) -> pl.Expr:
     return pl.col(origin) % (1 << NUMBER_BITS)
 
 
-def line_of(columns: Container[str]) -> pl.Expr:
+def line_of(columns: Container[str] | pl.DataFrame) -> pl.Expr:
     """The line that a row stands for. The row number is on top, so that the least has the smallest row."""
     own = number_of() * MAX_STEPS + step_of()
     return pl.coalesce(LEAST_LINE, own) if LEAST_LINE in columns else own
 
 
-def source_row(columns: Container[str]) -> pl.Expr:
+def source_row(columns: Container[str] | pl.DataFrame) -> pl.Expr:
     return line_of(columns) // MAX_STEPS

@@ -20,7 +20,7 @@ class SourceFile(NamedTuple):
 
 
 class Patch(Protocol):
-    """Changes a Source's cells, once they are numbered and before they are typed. Rows it leaves out count as dropped."""
+    """Changes a Source's cells, once they are numbered and before they are typed. Rows that it omits are dropped."""
 
     def __call__(self, cells: pl.DataFrame, /) -> pl.DataFrame: ...
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import polars as pl
 from msgspec import structs
 
-from holdback.cxl import Program, Scope, compile_program, split_predicate
+from holdback.cxl import Expression, Program, Scope, compile_program, split_predicate
 from holdback.errors import Refused, did_you_mean
 from holdback.nodes.combine.config import CombineConfig
 from holdback.nodes.combine.index import BUILD
@@ -70,7 +70,10 @@ class Combine(Step):
         steps = list(links(conjuncts, self.driver, builds, config.where))
         keys, self.parts = propagated_keys(config, [self.driver, *(link.side for link in steps)])
 
-        parts = [*(one.condition for one in conjuncts), *([self.program] if self.program else [])]
+        parts: list[Expression | Program] = [
+            *(one.condition for one in conjuncts),
+            *([self.program] if self.program else []),
+        ]
         self.read = [variable for part in parts for variable in part.variables]
         needed = {column for part in parts for column in part.columns}
         needed |= {name for value in self.parts.values() for name in value.meta.root_names()}

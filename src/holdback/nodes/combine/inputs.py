@@ -44,7 +44,7 @@ def propagated_keys(config: CombineConfig, sides: Sequence[Side]) -> tuple[tuple
         fault = f"`propagate_ck` names `{odd[0]}`, which is in no input's correlation key"
         raise Refused(fault, code="E153", at=odd[0], remedy=did_you_mean(odd[0], fields))
     keys: list[Key] = []
-    parts = {}
+    parts: dict[str, pl.Expr] = {}
     for side in sides[:1] if choice == "driver" else sides:
         taken, first_rank = {key.domain for key in keys}, max((key.rank + 1 for key in keys), default=0)
         for key in side.layout.keys:

@@ -70,7 +70,8 @@ def links(conjuncts: Sequence[Conjunct], driver: Side, builds: Sequence[Side], a
             raise Refused(fault, code="E305", at=at, remedy="compare a column of each input, as in `a.id == b.id`")
         waiting.remove(side)
         joined.add(side.qualifier)
-        comparisons, residuals = [], []
+        comparisons: list[Comparison] = []
+        residuals = []
         for conjunct in [one for one in pending if one.qualifiers <= joined]:
             pending.remove(conjunct)
             comparison = _comparison(conjunct, side.qualifier, hidden(f"join key {len(comparisons)}"))

@@ -84,7 +84,7 @@ class Source(Step):
             return
         for name in fields:
             if name not in columns or columns[name].kind in (Kind.ARRAY, Kind.MAP):
-                fault = f"the `correlation_key` of `{self.label}` names `{name}`, which is not a single-valued column of its schema"
+                fault = f"the `correlation_key` names `{name}`, which is no single-valued column of `{self.label}`"
                 raise Refused(fault, code="E153", at=name, remedy=did_you_mean(name, columns.keys() - {name}))
         parts = [_key_part(pl.col(name), columns[name]) for name in fields]
         domain = f"group {config.correlation_group}" if config.correlation_group else f"source {self.name}"
@@ -142,7 +142,7 @@ class Source(Step):
 
     def conclude(self, run: Run) -> None:
         if run.row_limit is None and self.rows_read(run) < self.config.min_rows:
-            fault = f"the Source `{self.label}` has {self.rows_read(run)} rows, fewer than its `min_rows` of {self.config.min_rows}"
+            fault = f"`{self.label}` has {self.rows_read(run)} rows, under its `min_rows` of {self.config.min_rows}"
             raise Fatal(fault, at=self.label, remedy="check that the delivery is complete")
 
     def _reads(self, run: Run) -> Iterator[partial[list[tuple[int, Records]]]]:

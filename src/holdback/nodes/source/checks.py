@@ -81,7 +81,8 @@ class SortClaim:
         pairs = narrow.scan(lambda frame: frame.tail(1), lambda last, tail: [tail] if tail.height else last, before)
         breaks = pl.concat(pairs.map(lambda pair: self._breaks(pl.concat([*pair[1], pair[0]]))))
         for file, earlier, later in breaks.unique(FILE, keep="first", maintain_order=True).iter_rows():
-            fault = f"{run.files[file].file.path} breaks the `sort_order` of `{self.source.label}`: row {earlier} belongs after row {later}"
+            path, name = run.files[file].file.path, self.source.label
+            fault = f"{path} breaks the `sort_order` of `{name}`: row {earlier} belongs after row {later}"
             if self.strict:
                 raise Refused(
                     fault, code="E366", at=self.source.label, remedy="sort the file, or set `on_unsorted: warn`"

@@ -201,7 +201,7 @@ def _take(pieces: Callable[[], Iterable[pl.DataFrame]], call: WindowCall, wanted
 
 
 def _start_test(call: WindowCall) -> list[pl.Expr]:
-    """`fault` is "" for a row that decides the test, or its failure; `result` is true for one that leaves it unknown."""
+    """`fault` is "" for a row that decides the test, or its failure; `result` marks one that leaves it unknown."""
     value, fault = pl.col(argument_of(call)).cast(pl.Boolean), pl.col(fault_of(call))
     decides = pl.coalesce(fault, pl.when(value == (call.function == "any")).then(pl.lit("")))
     return [pl.when(MEMBER).then(decides).alias(call.fault), (pl.col(MEMBER) & value.is_null()).alias(call.result)]
