@@ -14,6 +14,7 @@ COMMANDS = {
     "run": "run a pipeline",
     "init": "write a pipeline for a data file",
     "guess": "propose int or float for the columns declared `numeric`",
+    "explain": "say what a diagnostic code means",
     "metrics": "gather the metrics files of earlier runs",
     "cxl": "check, try or lay out a CXL program",
 }
