@@ -138,3 +138,19 @@ def test_a_sum_of_floats_is_rounded_once(exponents):
     states = rows.group_by("group").agg(total.merge(rows.columns)).sort("group")
     sums = states.select(total.finish(states)[0]).to_series().to_list()
     assert same(sums, [math.fsum(numbers[group::500]) for group in range(500)])
+
+
+@pytest.mark.parametrize(
+    ("type_", "values", "sums"),
+    [
+        (v.INT, [None, 1, None, 2], [None, 1, 1, 3]),
+        (v.FLOAT, [0.1, 1e30, None, -1e30], [0.1, 1e30, 1e30, 0.1]),
+        (v.DECIMAL, [Decimal("1.5"), Decimal("0.25"), Decimal(1)], [Decimal("1.5"), Decimal("1.75"), Decimal("2.75")]),
+        (v.ANY, [1, "x", Decimal("0.5"), 0.25], [1, 1, Decimal("1.5"), 1.75]),
+    ],
+)
+def test_a_running_sum_is_exact_at_every_row(type_, values, sums):
+    frame, total = pl.DataFrame({"value": v.from_python(values, type_)}), v.aggregator("sum", [type_], "total")
+    states = frame.select(total.start(frame, [pl.col("value")], pl.int_range(pl.len())))
+    states = states.with_columns(total.running(states.columns))
+    assert same(v.to_python(states.select(total.finish(states)[0]).to_series(), total.type), sums)

@@ -58,7 +58,9 @@ def write(type_: Type, moment: pl.Expr, format_: str | None) -> pl.Expr | None:
     allowed = _DATE_FIELDS.keys() if type_ == DATE else _FIELDS.keys() - {"z"}
     if any(field not in allowed for _, field in _pieces(format_) if field is not None):
         return None
-    return moment.dt.strftime(format_) if format_ else pl.when(moment.is_not_null()).then(pl.lit(""))
+    if "%" not in format_:  # Polars would take a word such as `iso` for the name of a format
+        return pl.when(moment.is_not_null()).then(pl.lit(format_))
+    return moment.dt.strftime(format_)
 
 
 def read(type_: Type, text: pl.Expr, format_: str | None) -> pl.Expr:

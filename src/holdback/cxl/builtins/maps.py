@@ -11,6 +11,7 @@ from holdback.cxl.builtins.table import builtin
 from holdback.cxl.lowering.builder import Builder
 from holdback.cxl.lowering.containers import ENTRY_VALUE, KEY, MAX_LEVELS, entries_where, within_limits
 from holdback.cxl.lowering.value import Value
+from holdback.cxl.machine.run import spread
 from holdback.values import MAP, STRING, box, box_value, unbox, unbox_value
 
 type Entries = dict[str, Any]
@@ -35,7 +36,7 @@ def values(build: Builder, entries: Value) -> pl.Expr:
     "{a: 4, b: 2, c: 3}",
 )
 def merge(build: Builder, entries: Value, other: Value) -> Value:
-    return within_limits(build, _edited(build, _merge, entries, other))
+    return within_limits(build, Value(build.apply(_merged, entries.expr, other.expr), MAP))
 
 
 @builtin(
@@ -55,6 +56,9 @@ def remove_field(build: Builder, entries: Value, key: Value) -> pl.Expr:
     "{a: [1], b: {c: 2}}",
 )
 def set_(build: Builder, entries: Value, path: Value, value: Value) -> Value:
+    if _is_key(path):
+        entry = pl.list(pl.struct(key=path.expr, value=value.boxed()))
+        return merge(build, entries, Value(entry, MAP))
     return within_limits(build, _edited(build, _set, entries, path, value))
 
 
@@ -64,8 +68,21 @@ def set_(build: Builder, entries: Value, path: Value, value: Value) -> Value:
     '{a: [1, 2]}.unset("a[0]")',
     "{a: [2]}",
 )
-def unset(build: Builder, entries: Value, path: Value) -> Value:
-    return _edited(build, _unset, entries, path)
+def unset(build: Builder, entries: Value, path: Value) -> pl.Expr | Value:
+    return remove_field(build, entries, path) if _is_key(path) else _edited(build, _unset, entries, path)
+
+
+def _is_key(path: Value) -> bool:
+    return path.literal is not None and len(_steps(path.literal)) == 1
+
+
+def _merged(left: pl.Series, right: pl.Series) -> pl.Series:
+    """Each key at its first place, with its last value."""
+    maps = pl.select(entry=pl.concat_list(left, right)).with_row_index("row")
+    entries = maps.explode("entry", empty_as_null=False, keep_nulls=False).unnest("entry")
+    last = entries.group_by("row", "key", maintain_order=True).last().select("row", entry=pl.struct("key", "value"))
+    merged = last.set_sorted("row").group_by("row", maintain_order=True).agg("entry")
+    return spread(merged["entry"], merged["row"], maps.height).zip_with(maps["entry"].list.len() > 0, maps["entry"])
 
 
 def _edited(build: Builder, edit: Callable[..., Entries | None], *operands: Value) -> Value:
@@ -77,10 +94,6 @@ def _each_row(edit: Callable[..., Entries | None], *columns: pl.Series) -> pl.Se
     rows = zip(*(column.to_list() for column in columns), strict=True)
     edited = [box_value(edit(*map(unbox_value, row))) if row[0] and row[1] else None for row in rows]
     return pl.Series(edited, dtype=pl.String)
-
-
-def _merge(entries: Entries, other: Entries) -> Entries:
-    return entries | other
 
 
 def _set(entries: Entries, path: str, value: object) -> Entries | None:

@@ -1,5 +1,6 @@
 """`+ - * / %` and negation."""
 
+import math
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -106,18 +107,10 @@ def _floats(build: Builder, symbol: str, a: pl.Expr, b: pl.Expr) -> pl.Expr:
 
 
 def _fmod(a: pl.Series, b: pl.Series) -> pl.Series:
-    """Polars has no exact remainder of floats. This is long division by powers of two, which rounds nothing."""
-    x, y, rest, step = pl.col("x"), pl.col("y"), pl.col("rest"), pl.col("step")
-    defined = x.is_finite() & y.is_not_nan() & (y != 0)
-    frame = pl.DataFrame({"x": a, "y": b.abs()}).with_columns(rest=pl.when(defined).then(x.abs()))
-    while (frame["rest"] >= frame["y"]).any():
-        frame = frame.with_columns(step=_largest_doubling(y, rest))
-        frame = frame.with_columns(rest=pl.when(rest >= y).then(rest - step).otherwise(rest))
-    signed = pl.when(x.reinterpret(dtype=pl.Int64) < 0).then(-rest).otherwise(rest)
-    return frame.select(pl.when(defined).then(signed).otherwise(x * y * float("nan"))).to_series()
-
-
-def _largest_doubling(divisor: pl.Expr, limit: pl.Expr) -> pl.Expr:
-    doublings = (limit.log(2) - divisor.log(2)).floor().clip(0, 1000)
-    step = divisor * pl.lit(2.0).pow(doublings)
-    return pl.when(step > limit).then(divisor * pl.lit(2.0).pow(doublings - 1)).otherwise(step)
+    """Polars has no exact remainder of floats, and long division on columns is slower than C's, value by value."""
+    # C gives NaN for these operands, where Python raises.
+    x, y = a.replace([math.inf, -math.inf], math.nan), b.replace(0.0, math.nan)
+    rests = pl.Series(
+        list(map(math.fmod, x.fill_null(0).to_list(), y.fill_null(1).to_list(), strict=True)), dtype=a.dtype
+    )
+    return rests.set(a.is_null() | b.is_null(), None)

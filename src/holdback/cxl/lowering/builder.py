@@ -11,10 +11,12 @@ from holdback.cxl.lowering.value import Value, mismatch, null
 from holdback.cxl.machine.loop import Expansion, Loop
 from holdback.cxl.machine.run import TEMPORARY
 from holdback.cxl.machine.steps import Apply, Assign, Case, Check, Log, Step
+from holdback.errors import Refused
 from holdback.values import ANY, STRING, Kind, Type, decimals, unbox
 
 MAX_BYTES = 10 * 2**20  # of a string, array or map that a program builds
 MAX_LOOP_DEPTH = 100
+MAX_COLUMNS = 60_000  # of intermediate results; an operation on Any values takes a few for each type
 _SHOWN_CHARACTERS = 60
 
 
@@ -30,7 +32,9 @@ class Builder:
         self._loops = 0
 
     def fresh(self) -> str:
-        return f"{TEMPORARY}{next(self._numbers)}"
+        if (number := next(self._numbers)) > MAX_COLUMNS:
+            raise too_large()
+        return f"{TEMPORARY}{number}"
 
     def assign(self, expr: pl.Expr) -> str:
         name = self.fresh()
@@ -151,6 +155,10 @@ class Builder:
 
     def _guard_name(self) -> str | None:
         return None if self.guard is None else self.name(self.guard)
+
+
+def too_large() -> Refused:
+    return mismatch("this is too large once it is written out", "compute its parts in separate transforms")
 
 
 def _shown(value: str | Value | pl.Expr) -> pl.Expr:

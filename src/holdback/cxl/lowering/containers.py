@@ -70,7 +70,8 @@ def index(build: Builder, receiver: Value, position: Value) -> Value:
 def entries_where(build: Builder, entries: pl.Expr, key: Value, same: bool) -> pl.Expr:
     """The entries of a map that have this key, or those that do not."""
     if key.literal is not None:
-        return entries.list.filter((key.expr == KEY) == same)
+        # Not `list.filter`, which claims to read a column with no name.
+        return entries.list.eval(pl.element().filter((key.expr == KEY) == same))
     return build.loop(entries, lambda entry: (entry, (entry.struct.field("key") == key.expr) == same))
 
 

@@ -18,11 +18,19 @@ if TYPE_CHECKING:
 
 
 def logic(lowering: Lowering, node: tree.Binary, env: Environment) -> Value:
-    """Three-valued `and` and `or`, as in Polars. What is not a Bool counts as null."""
-    left = lowering.build.column(lowering.operand(node, node.left, env).only(BOOL))
-    with lowering.build.only_if(left.ne_missing(node.operator == "or")):
-        right = lowering.operand(node, node.right, env).only(BOOL)
-    return Value(left | right if node.operator == "or" else left & right, BOOL)
+    """Three-valued `and` and `or`, as in Polars. A value that is not a Bool decides nothing."""
+    deciding = node.operator == "or"
+
+    def side(operand: tree.Node) -> pl.Expr:
+        value = lowering.operand(node, operand, env)
+        if value.type == BOOL:
+            return value.expr
+        return pl.when(value.expr.is_not_null()).then(value.only(BOOL).fill_null(not deciding))
+
+    left = lowering.build.column(side(node.left))
+    with lowering.build.only_if(left.ne_missing(deciding)):
+        right = side(node.right)
+    return Value(left | right if deciding else left & right, BOOL)
 
 
 def default(lowering: Lowering, node: tree.Binary, env: Environment) -> Value:

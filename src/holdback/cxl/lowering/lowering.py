@@ -7,7 +7,7 @@ import polars as pl
 
 from holdback.cxl.builtins import calls
 from holdback.cxl.lowering import arithmetic, comparison, containers, control, names
-from holdback.cxl.lowering.builder import Builder
+from holdback.cxl.lowering.builder import Builder, too_large
 from holdback.cxl.lowering.environment import Binding, Environment
 from holdback.cxl.lowering.value import CONDITION_REMEDY, NUMBERS, Value, choose, constant, mismatch, require
 from holdback.cxl.machine.run import READ_SEPARATOR
@@ -43,7 +43,7 @@ class Lowering:
         self._depth += 1
         with self.placed(node, env):
             if self._nodes > MAX_NODES or self._depth > MAX_CHAIN:
-                raise mismatch("this is too large once it is written out", "compute its parts in separate transforms")
+                raise too_large()
             value = self.build.stored(self._lower(node, env))
         self._depth -= 1
         return value

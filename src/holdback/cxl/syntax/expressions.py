@@ -180,6 +180,8 @@ class ExpressionParser:
         """The `.name`s that follow, up to the first that is called."""
         names: list[str] = []
         while len(names) != most and self.peek().kind == "." and self.peek(2).kind != "(":
+            if len(names) == MAX_DEPTH:
+                raise self.refusal(self.peek().at, f"this path has more than {MAX_DEPTH} steps", "shorten it")
             self.advance()
             names.append(self.name(or_keyword=True))
         return names

@@ -3,6 +3,7 @@
 import re
 
 from holdback.cxl.syntax import tree
+from holdback.cxl.syntax.expressions import AGGREGATES
 from holdback.cxl.syntax.lexer import Token, tokenize
 from holdback.cxl.syntax.parser import parse_script
 from holdback.cxl.syntax.source import Source
@@ -28,13 +29,12 @@ class _Layout:
         self.indexes = {node.at for node in nodes if isinstance(node, tree.Index)}
         self.signs = {node.at for node in nodes if isinstance(node, tree.Unary) and node.operator == "-"}
         self.maps = {node.at for node in nodes if isinstance(node, tree.Map)}
-        self.messages = {node.message.at for node in nodes if isinstance(node, tree.Trace)}
         self.lines = [""]
         self.open: list[tuple[Token, int]] = []  # each open bracket, and the indent of its line
         self.blocks: set[int] = set()  # the open brackets that hold statements
         self.indent = 0
         self.previous = Token("break", "", 0)
-        self.after_dot = False
+        self.callable = False  # whether a parenthesis after the previous token starts its arguments
 
     def add(self, token: Token) -> None:
         if token.kind in ("break", "end"):
@@ -59,15 +59,15 @@ class _Layout:
         self.lines[-1] += token.text.rstrip()
         if token.kind in _OPENERS:
             self.open.append((token, self.indent))
-        self.after_dot, self.previous = self.previous.kind == ".", token
+        self.callable = self.previous.kind in (".", "fn") or token.text in AGGREGATES
+        self.previous = token
 
     def _spaced(self, token: Token, opener: Token | None) -> bool:
         previous = self.previous
         if previous.kind in ("(", "[", ".", "$") or previous.at in self.signs or previous.at in self.maps:
             return False
         if token.kind == "(":
-            is_call = previous.kind == "name" or self.after_dot
-            return not is_call or token.at + 1 in self.messages
+            return not self.callable
         if token.kind == "}":
             return opener is not None and opener.at not in self.maps
         return token.kind not in (")", "]", ",", ".", ":") and token.at not in self.indexes

@@ -1,0 +1,24 @@
+import random
+
+import pytest
+
+from fuzz.cxl import exercise, next_program
+
+
+def test_random_programs_are_refused_or_run_alike_in_any_batch():
+    choose, programs = random.Random(8), []
+    for _ in range(80):
+        programs.append(next_program(choose, programs))
+    assert 15 < sum(map(exercise, programs)) < 70
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "emit each x in tags { emit out = meta.k }",
+        "trace if ok (true).catch(at)",
+        "emit out = [rate % 0.1, 1.0 % rate]",
+    ],
+)
+def test_hard_programs_run(program):
+    assert exercise(program)

@@ -1,0 +1,43 @@
+from decimal import Decimal
+
+import pytest
+
+from tests.cxl.harness import refusal, run
+
+
+def test_a_function_takes_the_types_of_each_call(tmp_path):
+    (tmp_path / "shop").mkdir()
+    (tmp_path / "base.cxl").write_text("let TWO = 2")
+    (tmp_path / "shop/math.cxl").write_text("use base\nfn quad(x) = twice.call(x) * base.TWO\nfn twice(x) = x + x")
+    source = "use shop.math as m\nemit a = m.quad(price) emit b = m.twice(name) emit c = m.twice(null)"
+    result = run(source, [{"price": Decimal("1.50"), "name": "a"}], folder=tmp_path)
+    assert repr(result) == repr([[{"a": Decimal("6.00"), "b": "aa", "c": None}]])
+
+
+@pytest.mark.parametrize(
+    ("module", "use", "words"),
+    [
+        ("let A = 1", "m.B", "no member `B`"),
+        ("let A = 1", "m.A()", "is a constant"),
+        ("fn f(x) = x", "m.f", "is a function"),
+        ("fn f(x) = x", "m.f()", "takes 1 argument"),
+        ("fn f(x) = x.upper()", "m.f(qty)", "of type int"),
+        ("fn f(x) = qty", "", "not a parameter"),
+        ("fn f(x) = f.call(x)", "", "cycle"),
+        ("let A = B let B = A", "", "cycle"),
+        ("use m", "", "cycle"),
+        ("let A = 1 let A = 2", "", "defined twice"),
+        ("emit a = 1", "", "holds only"),
+        ("", "use m", "used twice"),
+        ("", "use absent", "absent.cxl"),
+    ],
+)
+def test_a_faulty_module_or_use_is_refused(tmp_path, module, use, words):
+    (tmp_path / "m.cxl").write_text(module)
+    assert words in refusal(f"use m\n{use}", tmp_path).message
+
+
+def test_functions_that_double_at_each_level_are_refused(tmp_path):
+    levels = (f"fn f{n}(x) = f{n + 1}.call(f{n + 1}.call(x))" for n in range(60))
+    (tmp_path / "m.cxl").write_text("\n".join([*levels, "fn f60(x) = x"]))
+    assert "too large" in refusal("use m\nm.f0(qty)", tmp_path).message
