@@ -193,14 +193,14 @@ def test_splits_apply_in_order_and_multiply(tmp_path):
     assert [row.value for row in result.rejected] == ["7"]
 
 
-@pytest.mark.parametrize("depth", [129, 200_000])
+@pytest.mark.parametrize("depth", [129, 100_000])
 @pytest.mark.parametrize("around", ["%s", "[%s]"])
 def test_nesting_past_the_limit_is_fatal(tmp_path, depth, around):
     assert "limit of 128 levels" in fault(tmp_path, around % ('{"a":' * depth + "1" + "}" * depth))
 
 
 def test_a_record_with_too_many_values_is_fatal(tmp_path):
-    assert "limit of 1,000,000 values" in fault(tmp_path, '{"a":[' + "1," * 10**6 + "1]}")
+    assert "500,000 values" in fault(tmp_path, '{"a":[' + "1," * 10**6 + "1]}")
 
 
 def test_too_many_rows_from_one_record_are_fatal(tmp_path, monkeypatch):
@@ -231,3 +231,37 @@ def test_any_array_gives_what_the_standard_library_reads(tmp_path_factory, recor
     (folder / "any.json").write_text(json.dumps(records, indent=indent, ensure_ascii=size % 2))
     result = harness.drain(harness.source(folder, f"path: any.json, {columns(id='any')}"), size)
     assert repr([list(extras.items()) for extras in result.extras]) == repr([list(_flat(row)) for row in records])
+
+
+_WRITTEN = st.sampled_from(
+    [
+        "1",
+        "-0",
+        "2.50",
+        "1e3",
+        "true",
+        "null",
+        '""',
+        '"7"',
+        '"\\\\\\" é"',
+        '"\\ud83d\\ude00"',
+        '"\\ud83d"',
+        '"\t"',
+        "01",
+    ]
+)
+
+
+@settings(max_examples=80, derandomize=True, deadline=None)
+@given(
+    st.lists(st.lists(_WRITTEN, min_size=1, max_size=2), min_size=3, max_size=3),
+    st.sampled_from(["string", "int", "float", "decimal", "bool", "any", "int, multiple: true"]),
+)
+def test_records_of_one_layout_give_the_cells_that_mixed_ones_do(tmp_path_factory, choices, type_):
+    layout = '{{"v": {}, "o": {{"e": {{}}, "x": {}}}, "y": {}}}\n'
+    lines = "".join(layout.format(*(values[row % len(values)] for values in choices)) for row in range(3))
+    folder, config = tmp_path_factory.getbasetemp(), columns(v=type_, absent="any")
+    (folder / "one.json").write_text(lines)
+    (folder / "mixed.json").write_text(lines + "\n\n")
+    one, mixed = (harness.drain(harness.source(folder, f"path: {name}.json, {config}")) for name in ("one", "mixed"))
+    assert repr(one) == repr(mixed)

@@ -145,7 +145,7 @@ def test_nesting_past_the_limit_is_fatal(tmp_path):
 
 
 def test_a_record_past_the_limit_asks_for_a_record_path(tmp_path):
-    with pytest.raises(Fatal, match=r"(?s)1,000,000 tags.*record_path"):
+    with pytest.raises(Fatal, match=r"(?s)500,000 values.*record_path"):
         read(tmp_path, "<r>" + "<a/>" * 10**6 + "</r>", columns(a="any"))
 
 

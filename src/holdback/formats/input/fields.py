@@ -39,6 +39,10 @@ def unicode_file(file: InputFile) -> TextFile:
         return TextFile(file, check_encoding(json.detect_encoding(stream.read(4))))
 
 
+def with_line_feeds(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
 def piece_bytes(block_bytes: int) -> int:
     """How much to read at a time. As a long table, it takes several times the room of columns."""
     return max(1, block_bytes // 3)

@@ -2,17 +2,30 @@
 
 from collections.abc import Iterator
 from functools import partial
+from operator import itemgetter
 
 import msgspec
 import polars as pl
 from msgspec import Raw, Struct
 
 from holdback.errors import Fatal
-from holdback.formats.input.fields import MAX_DEPTH, MAX_VALUES, TOO_DEEP, VALUE, Blame, Fields, fault_at
+from holdback.formats.input.fields import (
+    MAX_BYTES,
+    MAX_DEPTH,
+    MAX_VALUES,
+    TOO_DEEP,
+    TOO_LARGE,
+    VALUE,
+    Blame,
+    Fields,
+    fault_at,
+    with_line_feeds,
+)
 from holdback.formats.input.reader import BROKEN, BROKEN_TEXT, Records
 from holdback.formats.input.text import Piece
 from holdback.formats.json.reader_fields import JsonShape
-from holdback.formats.json.reader_syntax import count_commas, depth_of, explained
+from holdback.formats.json.reader_syntax import SMALLER, count_values, depth_of, explained
+from holdback.formats.json.reader_uniform import uniform_cells
 from holdback.formats.json.reader_values import members
 from holdback.values import LINE
 
@@ -25,20 +38,24 @@ class JsonParser(Struct, frozen=True):
     in_array: bool
 
     def parse(self, piece: Piece) -> Records:
-        fields, lines = self.fields(piece)
-        return Records(self.shape.cells(fields, partial(_blame, piece)), lines)
+        data = _utf8(piece)
+        cells = uniform_cells(data, self.in_array, self.shape)
+        if cells is None:
+            cells = self.shape.cells(self._fields(data, piece), partial(_blame, piece))
+        return Records(cells, data.count(b"\n"))
 
     def fields(self, piece: Piece) -> tuple[Fields, int]:
         """With the number of line ends in the piece."""
-        data, blame = _utf8(piece), partial(_blame, piece)
-        if b"\r" in data:
-            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        data = _utf8(piece)
+        return self._fields(data, piece), data.count(b"\n")
+
+    def _fields(self, data: bytes, piece: Piece) -> Fields:
+        blame = partial(_blame, piece)
         texts = _array_items(data, piece) if self.in_array else enumerate(data.split(b"\n"), 1)
         objects, lines, broken = [], [], []
-        for line, text in texts:
-            if len(text) > MAX_VALUES and count_commas(text) >= MAX_VALUES:
-                remedy = "set `record_path` to an array of smaller records"
-                raise blame(line, f"a record has more than the limit of {MAX_VALUES:,} values", remedy)
+        for line, text in filter(itemgetter(1), texts):
+            if len(text) > MAX_VALUES and (len(text) > MAX_BYTES or count_values(text) > MAX_VALUES):
+                raise blame(line, TOO_LARGE, SMALLER)
             try:
                 objects.append(_object(text.replace(b"\n", b" ")))
             except RecursionError:
@@ -52,7 +69,7 @@ class JsonParser(Struct, frozen=True):
         fields = Fields(_records(lines, broken), members(objects))
         del objects
         _check_depth(fields, blame)
-        return Fields(fields.records, self.shape.flattened(fields, 0, blame)), data.count(b"\n")
+        return Fields(fields.records, self.shape.flattened(fields, 0, blame))
 
     def _fault(self, error: msgspec.DecodeError) -> str:
         if isinstance(error, msgspec.ValidationError):
@@ -67,7 +84,7 @@ def _utf8(piece: Piece) -> bytes:
     except UnicodeDecodeError as error:
         fault = "there are bytes that are not UTF-8 text"
         raise piece.text.fatal(piece.start + error.start, fault, "save the file in the encoding UTF-8") from None
-    return data
+    return with_line_feeds(data)
 
 
 def _array_items(data: bytes, piece: Piece) -> Iterator[tuple[int, bytes]]:

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from holdback.errors import Fatal, did_you_mean
-from holdback.formats.input.fields import MAX_DEPTH, TOO_DEEP
-from holdback.formats.input.reader import MAX_RECORD_BYTES
+from holdback.formats.input.fields import MAX_BYTES, MAX_DEPTH, TOO_DEEP, TOO_LARGE
 from holdback.formats.input.text import Piece, Text, count_lines
 
 WHITE = b" \t\r\n"
+SMALLER = "set `record_path` to an array of smaller records"
 
 _WINDOW = 2**20
 _FIRST_LOOK = 1024
@@ -59,9 +59,9 @@ def depth_of(value: bytes) -> int:
     return depth
 
 
-def count_commas(value: bytes) -> int:
-    """Those outside strings."""
-    marks = _without_escapes(value).translate(None, bytes(set(range(256)) - set(b'",'))).replace(b'""', b"")
+def count_values(value: bytes) -> int:
+    """Each follows a comma or an opening bracket, outside any string."""
+    marks = _without_escapes(value).translate(None, bytes(set(range(256)) - set(b'",[{'))).replace(b'""', b"")
     return len(re.sub(rb'"[^"]*"?', b"", marks))
 
 
@@ -110,7 +110,7 @@ class Cursor:
 
     def items(self, path: Sequence[str], size: int) -> Iterator[Piece]:
         """Runs of the items of the array at `path`, with the commas between them. The whole document is checked."""
-        yield from self._follow(path, 0, min(size, MAX_RECORD_BYTES))
+        yield from self._follow(path, 0, min(size, MAX_BYTES))
         if self.peek():
             remedy = "a file holds one JSON document, or else one object on each line"
             raise self._fatal("the JSON is malformed: more text follows its end", remedy)
@@ -203,11 +203,10 @@ class Cursor:
 
     def _value_length(self) -> int:
         self.peek()
-        look, most = _FIRST_LOOK, MAX_RECORD_BYTES + _LONGEST_TOKEN + 1
+        look, most = _FIRST_LOOK, MAX_BYTES + _LONGEST_TOKEN + 1
         while (length := self._length(*self._ahead(look))) is None:
             if look == most:
-                fault = f"a value is longer than the limit of {MAX_RECORD_BYTES >> 20} MiB"
-                raise self._fatal(fault, "set `record_path` to an array of smaller records")
+                raise self._fatal(TOO_LARGE, SMALLER)
             look = min(look * 8, most)
         return length
 

@@ -22,7 +22,6 @@ from holdback.values.boxes import TAGS
 
 _EXACT_IN_FLOAT = 2.0**53
 _TEXT = pl.first()
-_BOOL = TAGS[Kind.BOOL] + _TEXT
 
 
 def members(objects: Sequence[dict[str, Raw]]) -> pl.DataFrame:
@@ -67,7 +66,7 @@ def cells_of(values: pl.Series, column: Column) -> pl.Series:
         return values == "true"
     is_string = values.str.starts_with('"')
     if is_string.all() or (kind is Kind.DECIMAL and (values < ":").all()):  # quotes, signs and digits sort lower
-        return mended(values, is_string, _strings)
+        return mended(values, is_string, strings_of)
     return evaluate(boxes_of(values, kind), json_cell(_TEXT))
 
 
@@ -80,7 +79,8 @@ def boxes_of(values: pl.Series, kind: Kind = Kind.ANY, of_items: bool = False) -
         levels.append((_scalars(values, kind), arrays, items["row"], objects, entries.drop("value")))
         values = pl.concat([items["value"], entries["value"]])
         kind, of_items = kind if of_items else Kind.ANY, False
-    for boxes, arrays, rows, objects, entries in reversed(levels):
+    while levels:
+        boxes, arrays, rows, objects, entries = levels.pop()
         if len(arrays):
             boxed = evaluate(listed(values[: len(rows)], rows, len(arrays)), box(_TEXT, ARRAY))
             boxes = boxes.scatter(arrays, boxed.fill_null(TAGS[Kind.ARRAY]))
@@ -93,13 +93,15 @@ def boxes_of(values: pl.Series, kind: Kind = Kind.ANY, of_items: bool = False) -
 
 
 def _scalars(values: pl.Series, kind: Kind) -> pl.Series:
-    """Boxes. Containers are left null."""
-    is_string, is_number = values.str.starts_with('"'), (values >= "-") & (values < ":")
-    boxes = evaluate(
-        values, pl.when(is_string | is_number).then(_TEXT).when(_TEXT.is_in(["true", "false"])).then(_BOOL)
-    )
-    boxes = mended(boxes, is_string, lambda strings: TAGS[Kind.STRING] + _strings(strings))
-    return mended(boxes, is_number, lambda numbers: _numbers(numbers, kind))
+    """Boxes. Containers are left null, and their text is let go."""
+    boxes = pl.repeat(None, len(values), dtype=pl.String, eager=True)
+    if len(places := values.str.starts_with('"').arg_true()):
+        boxes = boxes.scatter(places, TAGS[Kind.STRING] + strings_of(values.gather(places)))
+    if len(places := ((values >= "-") & (values < ":")).arg_true()):
+        boxes = boxes.scatter(places, _numbers(values.gather(places), kind))
+    if len(places := ((values == "true") | (values == "false")).arg_true()):
+        boxes = boxes.scatter(places, TAGS[Kind.BOOL] + values.gather(places))
+    return boxes
 
 
 def _numbers(digits: pl.Series, kind: Kind) -> pl.Series:
@@ -120,8 +122,11 @@ def _other_number(kind: Kind) -> pl.Expr:
     return held.fill_null(TAGS[Kind.FLOAT if kind is Kind.STRING else Kind.STRING] + _TEXT)
 
 
-def _strings(quoted: pl.Series) -> pl.Series:
-    bare, escaped = quoted.str.strip_chars('"'), quoted.str.contains("\\", literal=True).arg_true()
+def strings_of(quoted: pl.Series) -> pl.Series:
+    bare, escaped = (
+        quoted.str.strip_prefix('"').str.strip_suffix('"'),
+        quoted.str.contains("\\", literal=True).arg_true(),
+    )
     return bare.scatter(escaped, pl.Series(_decoded(quoted.gather(escaped), str))) if len(escaped) else bare
 
 

@@ -7,7 +7,7 @@ import re
 from xml.parsers import expat
 
 from holdback.errors import Fatal, Refused
-from holdback.formats.input.fields import fault_at, unicode_file
+from holdback.formats.input.fields import fault_at, unicode_file, with_line_feeds
 from holdback.formats.input.files import InputFile
 from holdback.formats.input.text import Text, TextFile, check_encoding, count_lines
 
@@ -68,4 +68,4 @@ class Document:
             remedy = _REMEDIES.get(reason, "correct the file there")
             fault = f"the XML is malformed: {'it ends too soon' if remedy == _TRUNCATED else reason}"
             raise fault_at(self.path, self.lines_above + error.lineno, fault, remedy) from None
-        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+        return with_line_feeds(data)

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from holdback.formats.input.fields import MAX_DEPTH, MAX_VALUES, TOO_DEEP, fault_at, mended
-from holdback.formats.input.reader import MAX_RECORD_BYTES
+from holdback.formats.input.fields import MAX_BYTES, MAX_DEPTH, MAX_VALUES, TOO_DEEP, TOO_LARGE, fault_at, mended
 from holdback.formats.input.typing.column import evaluate
 from holdback.formats.xml.reader_document import Document
 from holdback.values import LINE
@@ -20,6 +19,7 @@ _TOKEN = r"(?s)<(?:!--.*?(?:-->|\z)|!\[CDATA\[.*?(?:\]\]>|\z)|\?.*?(?:\?>|\z))?[
 _WHOLE_TAG = r"""^(?:[^"']|"[^"]*"|'[^']*')*$"""
 _TAG_AND_TEXT = r"""(?s)^(?<tag>(?:[^"'>]|"[^"]*"|'[^']*')*)>(?<text>.*)$"""
 _AS_REFERENCES = {character: f"&#{ord(character)};" for character in "&" + WHITE}
+_LARGEST_STEP = 2**21
 _SMALLER = "set `record_path` to the repeated element that makes a row"
 
 
@@ -33,7 +33,7 @@ class Run(NamedTuple):
 def tags_of(data: bytes) -> pl.DataFrame:
     """`data` starts with a tag. Comments, instructions and CDATA count as tags that neither open nor close."""
     whole = pl.Series([data], dtype=pl.Binary).cast(pl.String)
-    has_asides = whole.str.contains("<[!?]").item()
+    has_asides = (b"!" in data or b"?" in data) and whole.str.contains("<[!?]").item()
     tokens = whole.str.extract_all(_TOKEN).explode().str.slice(1) if has_asides else whole.str.split("<").explode()[1:]
     tag, text = tokens.str.splitn(">", 2).struct.unnest()
     aside = tokens.str.contains("^[!?]") if has_asides else pl.repeat(False, len(tokens), eager=True)
@@ -78,32 +78,34 @@ class Cutter:
 
     def runs(self, size: int) -> Iterator[Run]:
         while not self.document.ended:
-            data = self.held + self.document.read(max(size, len(self.held) // 2))
+            data = self.held + self.document.read(max(size, min(len(self.held), _LARGEST_STEP)))
             # Before the end, the last tag may be cut short, and so may the comment that it seems to be in.
             whole = data if self.document.ended else data[: max(data.rfind(b"<"), 0)]
             self.held = data
             if whole and (run := self._cut(data, whole)).records.height:
                 yield run
-            if len(self.held) > MAX_RECORD_BYTES:
-                raise self._too_large(self.line)
+            if len(self.held) > MAX_BYTES:
+                raise self.blame(self.line, TOO_LARGE, _SMALLER)
 
     def _cut(self, data: bytes, whole: bytes) -> Run:
-        tags = self._placed(tags_of(whole))
+        tags = self._placed(tags_of(whole), strips=not self.qualified and b":" in whole)
         self.root = self.root or tags["name"][0]
         breaks = pl.Series([whole], dtype=pl.Binary).cast(pl.String).str.split("\n").explode().str.len_bytes() + 1
+        breaks = breaks.cum_sum()
 
         def lines(offsets: pl.Series) -> pl.Series:
-            return breaks.cum_sum().search_sorted(offsets, "right") + self.line
+            return breaks.search_sorted(offsets, "right") + self.line
 
         for line in lines(tags.filter(pl.col("level") > MAX_DEPTH)["start"].head(1)):
             raise self.blame(line, TOO_DEEP, "correct the file there")
         inside = tags.filter("inside").with_columns(row=pl.col("begins").cum_sum() - 1)
         starts = inside.filter("begins")["start"]
-        if len(whole) > MAX_VALUES:
-            sizes = inside.group_by("row").agg(pl.len(), start=pl.min("start"), end=pl.max("end"))
-            large = sizes.filter((pl.col("len") > MAX_VALUES) | (pl.col("end") - pl.col("start") > MAX_RECORD_BYTES))
+        if (starts.shift(-1, fill_value=len(whole)) - starts > MAX_VALUES).any():
+            values = (OPENS + TAG.str.count_matches("=", literal=True) + TAG.eq("!")).sum().alias("len")
+            sizes = inside.group_by("row").agg(values, start=pl.min("start"), end=pl.max("end"))
+            large = sizes.filter((pl.col("len") > MAX_VALUES) | (pl.col("end") - pl.col("start") > MAX_BYTES))
             for line in lines(large["start"].sort().head(1)):
-                raise self._too_large(line)
+                raise self.blame(line, TOO_LARGE, _SMALLER)
         records = lines(starts).to_frame(LINE)
         if not self.document.ended:
             last = tags.row(-1, named=True)
@@ -115,11 +117,11 @@ class Cutter:
         depth = DEPTH - self.level
         return Run(records, inside.select("row", "tag", "name", "opens", "text", depth, pl.col("level") - self.level))
 
-    def _placed(self, tags: pl.DataFrame) -> pl.DataFrame:
+    def _placed(self, tags: pl.DataFrame, strips: bool) -> pl.DataFrame:
         """Adds each element's `name` and `level`, and whether a tag `begins` a record or is `inside` one."""
         names = tags.select(pl.when(OPENS).then(TAG.str.strip_suffix("/"))).to_series()
         names = mended(names, names.str.contains(f"[{WHITE}]"), lambda tags: tags.str.extract(f"^[^{WHITE}]+", 0))
-        if not self.qualified:
+        if strips:
             names = mended(names, names.str.contains(":", literal=True), lambda names: names.str.replace("^[^:]*:", ""))
         level, before = pl.col("level"), DEPTH.shift(fill_value=0)
         tags = tags.with_columns(name=names, level=before + OPENS, start=pl.col("end").shift(fill_value=0))
@@ -129,10 +131,6 @@ class Cutter:
         ]
         inside = pl.all_horizontal(level >= self.level, *on_path).fill_null(False)
         return tags.with_columns(inside=inside).with_columns(begins=pl.col("inside") & OPENS & (level == self.level))
-
-    def _too_large(self, line: int) -> Exception:
-        fault = f"a record is over the limit of {MAX_RECORD_BYTES >> 20} MiB or of {MAX_VALUES:,} tags"
-        return self.blame(line, fault, _SMALLER)
 
 
 def _open_tags(tags: pl.DataFrame) -> bytes:
