@@ -130,6 +130,7 @@ def test_a_broken_line_is_rejected_with_its_whole_text(tmp_path, line):
         ('a,b\n1,"open\n2,x\n3,"next"\n', "line 2: a quote is opened"),
         (b"a,b\n1,2\n3,\xe9\n", "line 3: there are bytes"),
         ("a,b,a\n", "`a` more than once"),
+        ('"a", "b"\n', "a quote after a space"),
         ("a,b,c,c\n", "`c` more than once"),
         ("a,bb\n", "no column `b`.*\n.*did you mean `bb`"),
     ],

@@ -49,6 +49,7 @@ def parquet(folder, frame, config):
         ("array", [[{"a": 1, "b": "x"}, None], []], [[{"a": 1, "b": "x"}, None], []]),
         ("{nullable: map}", [{"a": [1], "b": None}, None], [{"a": [1], "b": None}, None]),
         ("any", [1.5, None], [1.5, None]),
+        ("map", pl.Series([[{"key": 1, "value": 2.5}], []]).list.to_map(), [{"1": 2.5}, {}]),
     ],
 )
 def test_a_cell_is_taken_as_it_is_if_it_fits_and_else_as_its_text(tmp_path, type_, cells, expected):

@@ -37,7 +37,7 @@ class Options(Model, frozen=True):
     thousands_separator: str | None = None
     skip_rows: Count = 0
     skip_footer: Count = 0
-    null_values: list[str] = []  # noqa: RUF012 (msgspec copies it)
+    null_values: list[str] = []
 
 
 class _Row(NamedTuple):
@@ -181,6 +181,8 @@ class Reader(FormatReader):
         return _Layout(table, header.bind(names, columns, path), start, lines, trailing)
 
     def _delimiter_remedy(self, row: _Row) -> str:
+        if any(cell[:1] == " " and cell.lstrip().startswith(row.syntax.quote) for cell in row.cells):
+            return "a quote after a space is read as text; remove the spaces between delimiters and opening quotes"
         found = [other for other in _USUAL_DELIMITERS if other != row.syntax.delimiter and other in row.cells[0]]
         spelled = found[0].replace("\t", "\\t") if found and len(row.cells) == 1 else ""
         return spelled and f'the file seems to need `delimiter: "{spelled}"` in the Source\'s `options`'

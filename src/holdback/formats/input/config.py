@@ -45,7 +45,7 @@ class SourceFormat(Model, frozen=True, kw_only=True):
     paths: list[str] | None = None
     glob: str | None = None
     regex: str | None = None
-    exclude: list[str] = []  # noqa: RUF012 (msgspec copies it)
+    exclude: list[str] = []
     min_size: str | None = None
     max_size: str | None = None
     modified_after: str | None = None
@@ -53,8 +53,8 @@ class SourceFormat(Model, frozen=True, kw_only=True):
     files: FileChoice = FileChoice()
 
     on_unmapped: OnUnmapped = OnUnmapped()
-    split_values: list[str | SplitValues] = []  # noqa: RUF012
-    split_to_rows: list[str | SplitToRows] = []  # noqa: RUF012
+    split_values: list[str | SplitValues] = []
+    split_to_rows: list[str | SplitToRows] = []
 
     # Known so that they can be refused by name.
     array_paths: Any = None

@@ -30,6 +30,7 @@ from holdback.values import (
     Type,
     box,
     hidden,
+    text,
 )
 
 _PANDAS_INDEX = "__index_level_"
@@ -147,6 +148,11 @@ def _as_value(value: pl.Expr, series: pl.Series) -> tuple[pl.Expr, Type]:
         case pl.List() | pl.Array():
             item = box(*_as_value(pl.element(), series.explode()))
             return (value.arr.to_list() if isinstance(dtype, pl.Array) else value).list.eval(item), ARRAY
+        case pl.Map():
+            pairs, part = series.map.entries().explode().struct, pl.element().struct.field
+            key = text(*_as_value(part("key"), pairs.field("key")))
+            entry = pl.struct(key=key, value=box(*_as_value(part("value"), pairs.field("value"))))
+            return value.map.entries().list.eval(entry), MAP
         case pl.Struct(fields=fields) if fields:
             parts = enumerate(series.struct.unnest())
             entries = extras_column({part.name: box(*_as_value(value.struct[at], part)) for at, part in parts})

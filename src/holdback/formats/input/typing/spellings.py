@@ -88,6 +88,8 @@ def complaint(column: Column, dialect: Dialect, text: pl.Expr) -> pl.Expr:
     for shape, hint in hints.items():
         wanted = pl.when(text.str.contains(shape)).then(pl.lit(plain + hint)).otherwise(wanted)
     if column.kind in DATES and column.format is None:
+        compact = "has no separators; if its year comes first, set `format` to %Y%m%d"
+        wanted = pl.when(text.str.contains("^[0-9]{8}$")).then(pl.lit(compact)).otherwise(wanted)
         for mark in "/.-":
             day_first, month_first = (mark.join(order) for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y")))
             hint = f"has its year last; set `format` or `date_formats` to {day_first} or to {month_first}"
