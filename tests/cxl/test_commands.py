@@ -17,7 +17,8 @@ def command(*arguments):
         (["emit a = [i, f, b, n, s]", *(f"--field={f}" for f in ["i=1", "f=.5", "b=true", "n=null", "s=x=y"])],
          {"a": [1, 0.5, True, None, "x=y"]}),
         (["emit each x in xs { emit a = x.k }", "--record", '{"xs": [{"k": 1}, {}]}'], [{"a": 1}, {"a": None}]),
-        (['emit a = "1.50".to_decimal() emit b = #2031-02-03#.to_datetime()'], {"a": "1.50", "b": "2031-02-03T00:00:00"}),
+        (['emit a = "1.50".to_decimal() emit b = #2031-02-03#.to_datetime()'],
+         {"a": "1.50", "b": "2031-02-03T00:00:00"}),
         (["emit a = 1 filter false"], {}),
     ],
 )  # fmt: skip

@@ -145,8 +145,8 @@ def test_a_sum_of_floats_is_rounded_once(exponents):
     [
         (v.INT, [None, 1, None, 2], [None, 1, 1, 3]),
         (v.FLOAT, [0.1, 1e30, None, -1e30], [0.1, 1e30, 1e30, 0.1]),
-        (v.DECIMAL, [Decimal("1.5"), Decimal("0.25"), Decimal(1)], [Decimal("1.5"), Decimal("1.75"), Decimal("2.75")]),
-        (v.ANY, [1, "x", Decimal("0.5"), 0.25], [1, 1, Decimal("1.5"), 1.75]),
+        (v.DECIMAL, [D("1.5"), D("0.25"), D(1)], [D("1.5"), D("1.75"), D("2.75")]),
+        (v.ANY, [1, "x", D("0.5"), 0.25], [1, 1, D("1.5"), 1.75]),
     ],
 )
 def test_a_running_sum_is_exact_at_every_row(type_, values, sums):

@@ -13,7 +13,7 @@ from holdback.cxl.lowering.value import NUMBERS, Value, constant, mismatch, null
 from holdback.cxl.syntax import tree
 from holdback.cxl.syntax.source import quoted
 from holdback.errors import did_you_mean
-from holdback.values import ARRAY, BOOL, FLOAT, INT, Columns, Kind, Type, hidden
+from holdback.values import ANY, ARRAY, BOOL, FLOAT, INT, Columns, Kind, Type, hidden
 
 _COUNTS = ("count", "row_number", "rank", "dense_rank")
 _OF_COLUMN = ("sum", "avg", "min", "max", "cumulative_sum", "first_value", "last_value", "collect", "distinct")
@@ -55,7 +55,8 @@ class Windows:
             return self._call(_TESTS[function], BOOL, argument=self._test(node, env))
         if function in _OF_COLUMN:
             column = self._bare_column(node, env)
-            return self._call(function, _result_type(function, self.columns[column]), column)
+            result = self._call(function, _result_type(function, self.columns[column]), column)
+            return _ints_as_floats(result) if function.endswith("sum") and result.type == ANY else result
         distance = self._distance(node, env) if function in ("lag", "lead") else None
         if node.column is None:
             self._call("count", INT)  # a row that is in no partition still fails
@@ -123,6 +124,10 @@ class _Examined(_Argument):
             )
             raise mismatch(message, "name the columns directly, or compare with `$window.min(…)` or `$window.max(…)`")
         return super().bound(binding)
+
+
+def _ints_as_floats(total: Value) -> Value:
+    return Value(pl.coalesce(Value(total.only(INT).cast(pl.Float64), FLOAT).boxed(), total.expr), ANY)
 
 
 def _result_type(function: str, column: Type) -> Type:

@@ -14,5 +14,5 @@ def bind(body: Callable[..., pl.Expr], *arguments: pl.Expr) -> pl.Expr:
     if all(argument.meta.is_column() or argument.meta.is_literal() for argument in arguments):
         return body(*arguments)
     names = [f"argument{index}" for index in range(len(arguments))]
-    held = pl.struct(map(pl.Expr.alias, arguments, names))
+    held = pl.struct(map(pl.Expr.alias, arguments, names, strict=True))
     return held.struct.with_fields(result=body(*map(pl.field, names))).struct.field("result")

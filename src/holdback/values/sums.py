@@ -120,7 +120,7 @@ def _rounded_total(buckets: dict[int, pl.Expr]) -> pl.Expr:
         terms = list(zip(sums, shifts, strict=True))
         size = pl.sum_horizontal(units.abs().cast(pl.Float64) * pl.lit(2.0).pow(shift) for units, shift in terms)
         exact = pl.sum_horizontal(units * pl.lit(2, pl.Int128).pow(shift.cast(pl.UInt8)) for units, shift in terms)
-        wide = pl.when(size >= 2.0**126).then(pl.struct(map(pl.Expr.alias, sums, map(str, buckets))))
+        wide = pl.when(size >= 2.0**126).then(pl.struct(map(pl.Expr.alias, sums, map(str, buckets), strict=True)))
         narrow = _times_power_of_two(exact.cast(pl.Float64), _unit_exponent(lowest))
         return pl.coalesce(wide.map_batches(_wide_totals, pl.Float64, is_elementwise=True), narrow)
 

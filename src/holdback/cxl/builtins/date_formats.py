@@ -7,6 +7,7 @@ import polars as pl
 from holdback.values import DATE, DATETIME, Type
 
 _SPECIFIER = r"%[-_0]?(?:\.?[369]?f|:?z|(?s:.)|$)"
+_LONGEST_FORMAT = 500  # to read by: a much longer one makes a pattern that Polars refuses
 _SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%D": "%m/%d/%y", "%R": "%H:%M"}
 _ALIASES = {"e": "d", "h": "b", "k": "H", "l": "I", "P": "p", ":z": "z"}
 _MONTHS = "january february march april may june july august september october november december"
@@ -72,7 +73,7 @@ def read(type_: Type, text: pl.Expr, format_: str | None) -> pl.Expr:
         format_, text = "%F" if type_ == DATE else "%FT%T%.f", text.str.strip_chars()
     pieces = _pieces(format_)
     fields = [field for _, field in pieces if field is not None]
-    if not _is_complete(set(fields), type_):
+    if len(format_) > _LONGEST_FORMAT or not _is_complete(set(fields), type_):
         return pl.lit(None, type_.dtype)
     pattern = "".join(_literally(piece) if field is None else _FIELDS[field] for piece, field in pieces)
     groups = [(field, pl.field(str(number))) for number, field in enumerate(fields, 1)]

@@ -31,15 +31,17 @@ def map_of(build: Builder, entries: Sequence[tuple[Value, Value]]) -> Value:
     return _built(build, Value(lists, MAP), [part for entry in entries for part in entry])
 
 
-def check_key(build: Builder, key: Value, others: Sequence[Value]) -> None:
-    """Fails a computed key that is no valid key, and any key that repeats one of the others."""
+def check_key(build: Builder, key: Value, earlier: pl.Expr | None) -> pl.Expr:
+    """Fails a key that is not valid, or is in the list of earlier ones. Gives that list with the key added."""
     text = build.column(key.only(STRING))
     if key.literal is None:
         build.fail(text.is_null(), "a map key must be a string, but this is ", key)
         build.fail(~text.str.contains(MAP_KEY), key, f" cannot be a map key: {MAP_KEY_RULE}")
-    if others:
-        repeats = [other.only(STRING).str.strip_prefix("\\") == text.str.strip_prefix("\\") for other in others]
-        build.fail(pl.any_horizontal(repeats), "the map key ", key, " is repeated")
+    written = build.column(text.str.strip_prefix("\\"))
+    if earlier is None:
+        return build.column(pl.list(written))
+    build.fail(earlier.list.contains(written), "the map key ", key, " is repeated")
+    return build.column(pl.concat_list(earlier, written))
 
 
 def within_limits(build: Builder, container: Value) -> Value:

@@ -217,15 +217,15 @@ class Lowering:
 
     def _map(self, node: tree.Map, env: Environment) -> Value:
         entries: list[tuple[Value, Value]] = []
-        computed: list[Value] = []
+        settled = all(isinstance(entry.key, str) for entry in node.entries)  # then the parser has checked them
+        keys = None
         for entry in node.entries:
             if isinstance(entry.key, str):
                 key = constant(entry.key)
-                containers.check_key(self.build, key, computed)
             else:
                 key = self.computed(self.lower(entry.key, env))
                 require(key, STRING, "a map key", "convert it with `.to_string()`")
-                containers.check_key(self.build, key, [earlier for earlier, _ in entries])
-                computed.append(key)
+            if not settled:
+                keys = containers.check_key(self.build, key, keys)
             entries.append((key, self.lower(entry.value, env)))
         return containers.map_of(self.build, entries)
