@@ -8,16 +8,15 @@ import polars as pl
 
 from holdback.errors import Fatal
 from holdback.formats.input.files import InputFile
-from holdback.formats.input.reader import EXTRAS_DTYPE
+from holdback.formats.input.reader import EXTRAS_DTYPE, MAX_RECORD_BYTES
 from holdback.formats.input.text import TextFile, check_encoding
 from holdback.values import EXTRAS
 
 MAX_DEPTH = 128
-MAX_BYTES = 16 * 2**20  # of one record
 MAX_VALUES = 500_000  # in one record
 MAX_NAME_BYTES = 1024  # of a field that holds others, since each of them repeats it
 
-TOO_LARGE = f"a record is over the limit of {MAX_BYTES >> 20} MiB or of {MAX_VALUES:,} values"
+TOO_LARGE = f"a record is over the limit of {MAX_RECORD_BYTES >> 20} MiB or of {MAX_VALUES:,} values"
 TOO_DEEP = f"the nesting is deeper than the limit of {MAX_DEPTH} levels"
 ROW, KEY, VALUE = pl.col("row"), pl.col("key"), pl.col("value")
 

@@ -10,7 +10,6 @@ from msgspec import Raw, Struct
 
 from holdback.errors import Fatal
 from holdback.formats.input.fields import (
-    MAX_BYTES,
     MAX_DEPTH,
     MAX_VALUES,
     TOO_DEEP,
@@ -21,7 +20,7 @@ from holdback.formats.input.fields import (
     fault_at,
     with_line_feeds,
 )
-from holdback.formats.input.reader import BROKEN, BROKEN_TEXT, Records
+from holdback.formats.input.reader import BROKEN, BROKEN_TEXT, MAX_RECORD_BYTES, Records
 from holdback.formats.input.text import Piece
 from holdback.formats.json.reader_fields import JsonShape
 from holdback.formats.json.reader_syntax import SMALLER, count_values, depth_of, explained
@@ -54,7 +53,7 @@ class JsonParser(Struct, frozen=True):
         texts = _array_items(data, piece) if self.in_array else enumerate(data.split(b"\n"), 1)
         objects, lines, broken = [], [], []
         for line, text in filter(itemgetter(1), texts):
-            if len(text) > MAX_VALUES and (len(text) > MAX_BYTES or count_values(text) > MAX_VALUES):
+            if len(text) > MAX_VALUES and (len(text) > MAX_RECORD_BYTES or count_values(text) > MAX_VALUES):
                 raise blame(line, TOO_LARGE, SMALLER)
             try:
                 objects.append(_object(text.replace(b"\n", b" ")))

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from holdback.errors import Fatal, did_you_mean
-from holdback.formats.input.fields import MAX_BYTES, MAX_DEPTH, TOO_DEEP, TOO_LARGE
+from holdback.formats.input.fields import MAX_DEPTH, TOO_DEEP, TOO_LARGE
+from holdback.formats.input.reader import MAX_RECORD_BYTES
 from holdback.formats.input.text import Piece, Text, count_lines
 
 WHITE = b" \t\r\n"
@@ -110,7 +111,7 @@ class Cursor:
 
     def items(self, path: Sequence[str], size: int) -> Iterator[Piece]:
         """Runs of the items of the array at `path`, with the commas between them. The whole document is checked."""
-        yield from self._follow(path, 0, min(size, MAX_BYTES))
+        yield from self._follow(path, 0, min(size, MAX_RECORD_BYTES))
         if self.peek():
             remedy = "a file holds one JSON document, or else one object on each line"
             raise self._fatal("the JSON is malformed: more text follows its end", remedy)
@@ -203,7 +204,7 @@ class Cursor:
 
     def _value_length(self) -> int:
         self.peek()
-        look, most = _FIRST_LOOK, MAX_BYTES + _LONGEST_TOKEN + 1
+        look, most = _FIRST_LOOK, MAX_RECORD_BYTES + _LONGEST_TOKEN + 1
         while (length := self._length(*self._ahead(look))) is None:
             if look == most:
                 raise self._fatal(TOO_LARGE, SMALLER)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from holdback.formats.input.fields import MAX_BYTES, MAX_NAME_BYTES, mended
+from holdback.formats.input.fields import MAX_NAME_BYTES, mended
 from holdback.formats.input.header import extras_column
+from holdback.formats.input.reader import MAX_RECORD_BYTES
 from holdback.formats.json.reader_fields import JsonShape
 from holdback.formats.json.reader_syntax import Malformed, value_length
 from holdback.formats.json.reader_values import boxes_of, cells_of, strings_of
@@ -37,7 +38,7 @@ class _Slot(NamedTuple):
 
 def uniform_cells(data: bytes, in_array: bool, shape: JsonShape) -> pl.DataFrame | None:
     """`data` is UTF-8, with LF for each line end."""
-    if len(data) > MAX_BYTES or b"\0" in data or not (framing := _first_record(data, in_array)):
+    if len(data) > MAX_RECORD_BYTES or b"\0" in data or not (framing := _first_record(data, in_array)):
         return None
     model, separator = framing
     if not (slots := _slots(model, shape)):

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from holdback.formats.input.fields import MAX_BYTES, MAX_DEPTH, MAX_VALUES, TOO_DEEP, TOO_LARGE, fault_at, mended
+from holdback.formats.input.fields import MAX_DEPTH, MAX_VALUES, TOO_DEEP, TOO_LARGE, fault_at, mended
+from holdback.formats.input.reader import MAX_RECORD_BYTES
 from holdback.formats.input.typing.column import evaluate
 from holdback.formats.xml.reader_document import Document
 from holdback.values import LINE
@@ -84,7 +85,7 @@ class Cutter:
             self.held = data
             if whole and (run := self._cut(data, whole)).records.height:
                 yield run
-            if len(self.held) > MAX_BYTES:
+            if len(self.held) > MAX_RECORD_BYTES:
                 raise self.blame(self.line, TOO_LARGE, _SMALLER)
 
     def _cut(self, data: bytes, whole: bytes) -> Run:
@@ -103,7 +104,7 @@ class Cutter:
         if (starts.shift(-1, fill_value=len(whole)) - starts > MAX_VALUES).any():
             values = (OPENS + TAG.str.count_matches("=", literal=True) + TAG.eq("!")).sum().alias("len")
             sizes = inside.group_by("row").agg(values, start=pl.min("start"), end=pl.max("end"))
-            large = sizes.filter((pl.col("len") > MAX_VALUES) | (pl.col("end") - pl.col("start") > MAX_BYTES))
+            large = sizes.filter((pl.col("len") > MAX_VALUES) | (pl.col("end") - pl.col("start") > MAX_RECORD_BYTES))
             for line in lines(large["start"].sort().head(1)):
                 raise self.blame(line, TOO_LARGE, _SMALLER)
         records = lines(starts).to_frame(LINE)
