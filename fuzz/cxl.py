@@ -15,12 +15,12 @@ from datetime import date, datetime
 from decimal import Decimal
 from math import nan
 
-from holdback.cxl import compile_expression, compile_program, compile_totals
+from holdback.cxl import compile_expression, compile_program
 from holdback.cxl.builtins.table import builtins
 from holdback.cxl.syntax.layout import lay_out
 from holdback.cxl.syntax.source import Source
 from holdback.errors import Refused
-from tests.cxl.harness import COLUMNS, run, scope
+from tests.cxl.harness import COLUMNS, run, scope, total
 
 ROWS = [
     dict(zip(COLUMNS, row, strict=False))
@@ -71,8 +71,11 @@ STATEMENTS = [
     *["emit out = <any>"] * 6, "emit qty = <any>", "let thing = <any>", "let name = <string>", "filter <bool>",
     "trace if <bool> <any>", "distinct by thing", "emit $record.mark = <any>", "emit $pipeline.total = <any>",
     "emit each thing in <array> { <statement> }", "emit each it in <any> outer {\n<statement>\n<statement> }",
-    "emit out = sum(<any>) / count(*)", "emit out = $window.lag(<int>).qty", "emit out = $window.any(<bool>)",
+    *(f"emit out = {name}(<any>)" for name in ["sum", "avg", "min", "max", "any", "collect", "count"]),
+    "emit out = weighted_avg(<number>, <number>) / count(*)",
+    "emit out = $window.lag(<int>).qty", "emit out = $window.any(<bool>)",
 ]  # fmt: skip
+DATE_PIECES = ["%F", "%T", " ", *(f"%{flag}{letter}" for flag in ["", "-", "_", ".", "3"] for letter in "YjfsUaIpz%")]
 JUNK = [*"()[]{}.,:#$\"'\\\n\0é\ud800_", "=>", "it", "if", "else", "use", "fn", "for", "each", "match", "??", "1e9"]
 
 
@@ -82,6 +85,8 @@ def generate(choose: random.Random, kind: str = "statement", depth: int = 4) -> 
     if kind != "statement":
         kind = choose.choice(KINDS.get(kind) or ([kind] if kind in ATOMS and kind != "any" else list(ATOMS)))
         kind = "any" if choose.random() < 0.1 else kind
+        if kind == "string" and choose.random() < 0.1:
+            return '"' + "".join(choose.choices(DATE_PIECES, k=choose.randint(1, 4))) + '"'
         if depth <= 0 or choose.random() < 0.25:
             return choose.choice(ATOMS[kind])
     form = choose.choice(STATEMENTS) if kind == "statement" else _form(choose, kind)
@@ -114,7 +119,7 @@ def next_program(choose: random.Random, corpus: list[str]) -> str:
 def exercise(program: str) -> bool:
     """Whether it compiled and ran. Any exception is a fault."""
     with suppress(Refused):
-        compile_totals(program, scope(), ["name"])
+        assert repr(total(program, ROWS)) == repr(total(program, [], *([row] for row in ROWS)))
     with suppress(Refused):
         compile_program(program, scope(), window=COLUMNS)
     with suppress(Refused):

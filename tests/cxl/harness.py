@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from holdback import values as v
-from holdback.cxl import Modules, Scope, Variable, compile_program
+from holdback.cxl import Modules, Scope, Variable, compile_program, compile_totals
 from holdback.errors import Refused
 
 FAILS = "<fails>"
@@ -30,11 +30,15 @@ def frame_of(columns, rows):
     return pl.DataFrame({v.LINE: pl.int_range(len(rows), dtype=pl.UInt32, eager=True), **cells})
 
 
+def with_zeros(frame, variables):
+    return frame.with_columns(pl.lit(0.0).alias(variable.column) for variable in variables)
+
+
 def run(source, rows=({},), columns=COLUMNS, folder=Path(), **options):
     """For each input row, the list of what it emits, or FAILS."""
     program = compile_program(source, scope(columns, folder), **options)
     frame, results = frame_of(columns, rows), [[] for _ in rows]
-    frame = frame.with_columns(pl.lit(0.0).alias(variable.column) for variable in program.variables)
+    frame = with_zeros(frame, program.variables)
     for stage in program.stages:
         outcomes = list(stage.run(frame))
         for line in (line for each in outcomes if each.failed is not None for line in each.failed[v.LINE]):
@@ -42,11 +46,32 @@ def run(source, rows=({},), columns=COLUMNS, folder=Path(), **options):
         frame = pl.concat(outcome.rows for outcome in outcomes)
         if stage.distinct:
             frame = frame.unique(stage.distinct, keep="first", maintain_order=True)
-    assert {name: frame.schema[name] for name in program.emitted} == {n: t.dtype for n, t in program.emitted.items()}
-    emitted = {name: v.to_python(frame[name], type_) for name, type_ in program.emitted.items()}
-    for place, line in enumerate(frame[v.LINE]):
-        results[line].append({name: column[place] for name, column in emitted.items()})
+    for line, row in zip(frame[v.LINE], emitted(frame, program.emitted), strict=True):
+        results[line].append(row)
     return results
+
+
+def total(source, *batches):
+    """What an aggregate by `ok` emits for each group that does not fail."""
+    totals, parts, seen = compile_totals(source, scope(), ["ok"]), [], 0
+
+    def merged(states):
+        merges = (state for each in totals.aggregators for state in each.merge(states.columns))
+        return states.group_by("ok", maintain_order=True).agg(merges)
+
+    for rows in batches:
+        frame = with_zeros(frame_of(COLUMNS, rows), totals.variables)
+        parts.append(merged(totals.contribute(frame, pl.col(v.LINE) + seen).rows))
+        seen += len(rows)
+    return emitted(
+        totals.finish(with_zeros(merged(pl.concat(parts, how="diagonal")), totals.variables)).passed, totals.emitted
+    )
+
+
+def emitted(frame, types):
+    assert {name: frame.schema[name] for name in types} == {name: type_.dtype for name, type_ in types.items()}
+    columns = {name: v.to_python(frame[name], type_) for name, type_ in types.items()}
+    return [{name: column[place] for name, column in columns.items()} for place in range(frame.height)]
 
 
 def values_of(expression, rows, columns=COLUMNS):

@@ -1,22 +1,12 @@
 from decimal import Decimal
 
-import polars as pl
 import pytest
 
-from holdback import values as v
 from holdback.cxl import compile_totals
 from holdback.errors import Refused
-from tests.cxl.harness import COLUMNS, FAILS, frame_of, refusal, scope
+from tests.cxl.harness import COLUMNS, FAILS, refusal, scope, total
 
 ROWS = [{"qty": 3, "price": Decimal("1.50")}, {"price": Decimal("2.00")}, {"qty": 0, "price": Decimal("4.00")}]
-
-
-def total(source):
-    totals = compile_totals(source, scope(), ["name"])
-    rows = totals.contribute(frame_of(COLUMNS, ROWS), pl.col(v.LINE)).rows
-    groups = rows.group_by("name").agg(state for each in totals.aggregators for state in each.merge(rows.columns))
-    passed, failed = totals.finish(groups)
-    return FAILS if failed is not None else v.to_python(passed["out"], totals.emitted["out"])[0]
 
 
 @pytest.mark.parametrize(
@@ -28,12 +18,12 @@ def total(source):
         ("emit out = [1 / min(qty), 1.5 % 0.0, max(rate) > 0, 1 < max(rate)]", [None, None, False, False]),
         ("emit out = count(*) filter price > 1.5", 2),
         ("let unused = 1 / qty emit out = count(*)", 3),
-        ('emit out = (name ?? "none").upper() + count(*).to_string()', "NONE3"),
+        ('emit out = (ok ?? "none").upper() + count(*).to_string()', "NONE3"),
         ("emit out = sum(9223372036854775807)", FAILS),
     ],
 )
 def test_totals(source, value):
-    assert repr(total(source)) == repr(value)
+    assert repr(total(source, ROWS)) == repr([] if value == FAILS else [{"out": value}])
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ class Totals(Struct, frozen=True):
 
     def finish(self, states: pl.DataFrame) -> Sifted:
         """The emitted columns of each group, from its keys and merged states."""
-        results = {}
+        results: dict[str, pl.Expr] = {}
         for call in self.calls:
             value, overflowed = call.aggregator.finish(states)
             results |= {call.result: value, call.overflowed: pl.lit(False) if overflowed is None else overflowed}

@@ -132,7 +132,7 @@ def spread(values: pl.Series, rows: pl.Series, height: int) -> pl.Series:
     """A column of `height` nulls, but for `values` at the places that `rows` gives."""
     if values.is_empty():
         return values.clear(height)
-    places = rows.clear(height).scatter(rows, pl.int_range(rows.len(), dtype=rows.dtype, eager=True))
+    places = rows.clear(height).scatter(rows, pl.int_range(rows.len(), dtype=pl.UInt32, eager=True))
     return values.gather(places)
 
 
