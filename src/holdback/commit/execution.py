@@ -13,6 +13,7 @@ from msgspec import Struct, field
 from holdback.commit import dead_letters
 from holdback.commit.accounts import Accounts, OutputAccount, SourceAccount
 from holdback.commit.balance import node_accounts
+from holdback.commit.corrections import Corrections
 from holdback.commit.dead_letter_file import DeadLetterFiles
 from holdback.commit.delivery import Delivery
 from holdback.commit.evaluator import Evaluator
@@ -26,7 +27,7 @@ from holdback.commit.stops import FailFast, check_rates
 from holdback.commit.tally import remarks, tally
 from holdback.errors import Refused, did_you_mean
 from holdback.formats import Naming, Target
-from holdback.nodes.run import Patch, Run, SourceFile
+from holdback.nodes.run import Run, SourceFile
 from holdback.plan import Plan
 from holdback.runtime import Engine, Table
 from holdback.version import VERSION
@@ -34,7 +35,7 @@ from holdback.version import VERSION
 
 class Request(Struct, kw_only=True):
     inputs: Mapping[str, object] = {}  # what stands in for a Source's files
-    patches: Mapping[str, Patch] = {}
+    corrections: Corrections = field(default_factory=Corrections)
     batch_id: str | None = None
     row_limit: int | None = None
     force: bool = False
@@ -99,7 +100,7 @@ class Execution:
         check_targets(self.targets(), [path for source in self.plan.sources for path in source.named_files()])
 
     def _inputs(self) -> list[str]:
-        return [file.location for _, _, file in self.files if file.location]
+        return [file.location for _, _, file in self.files if file.location] + self.request.corrections.paths
 
     def _find_files(self) -> None:
         names = [source.name for source in self.plan.sources]
@@ -117,7 +118,8 @@ class Execution:
         sinks = Sinks(plan, run, delivery, observer)
         evaluator = Evaluator(plan, run, ledger, observer, sinks.deliver)
         try:
-            self.retraction = Loop(evaluator, partial(fail_fast.check, run)).settle()
+            with self.request.corrections.verified(run, self.accounts):
+                self.retraction = Loop(evaluator, partial(fail_fast.check, run)).settle()
         finally:
             self.accounts.sources = {one.name: SourceAccount(lines_read=one.rows_read(run)) for one in plan.sources}
         evaluator.waiting.clear()
@@ -155,7 +157,7 @@ class Execution:
             with_extras=frozenset(with_extras),
             revisable=self.plan.regions.revisable,
             row_limit=self.request.row_limit,
-            patches=self.request.patches,
+            patches=self.request.corrections.patches(self.plan, engine),
             halted=fail_fast.halted,
         )
 

@@ -77,6 +77,7 @@ class Windows:
     def _column(self, name: str) -> str:
         if name not in self.columns:
             raise mismatch(f"the window's rows have no column {quoted(name)}", did_you_mean(name, self.columns))
+        self.lowering.read.add(name)
         return name
 
     def _bare_column(self, node: tree.WindowFunction, env: Environment) -> str:
@@ -90,6 +91,7 @@ class Windows:
         examined = _Examined(replace(self.lowering.scope, columns=self.columns))
         with examined.statement():
             passes = examined.condition(node.arguments[0], env).only(BOOL)
+        self.lowering.read |= examined.columns
         return self._argument(examined, Value(~passes if node.function == "not_exists" else passes, BOOL))
 
     def _distance(self, node: tree.WindowFunction, env: Environment) -> Expression:

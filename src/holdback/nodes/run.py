@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Protocol
 import polars as pl
 from msgspec import Struct, field
 
-from holdback.formats import InputFile
+from holdback.formats import Block, InputFile
 from holdback.nodes.layout import Layout
-from holdback.runtime import Engine
+from holdback.runtime import Engine, Notes, Rows
 from holdback.values import FILE, LINE
 
 
@@ -22,7 +22,7 @@ class SourceFile(NamedTuple):
 class Patch(Protocol):
     """Changes a Source's cells, once they are numbered and before they are typed. Rows that it omits are dropped."""
 
-    def __call__(self, cells: pl.DataFrame, /) -> pl.DataFrame: ...
+    def __call__(self, cells: pl.DataFrame, block: Block, notes: Notes, /) -> pl.DataFrame: ...
 
 
 class Run(Struct, kw_only=True):
@@ -36,6 +36,7 @@ class Run(Struct, kw_only=True):
     row_limit: int | None = None  # of each Source, in a preview
     patches: Mapping[str, Patch] = {}  # by Source
     halted: Callable[[int], bool] = lambda _: False  # whether reading more of a Source can no longer change the outcome
+    tap: Callable[[int, str, Rows], Rows] = lambda _step, _point, rows: rows  # shows `why` the rows inside a step
     memory: dict[Any, Any] = field(default_factory=dict)  # what steps keep from pass to pass, and for later steps
 
     def describe(self, row: Mapping[str, Any]) -> str:

@@ -13,8 +13,9 @@ from holdback.formats.input.config import SourceFormat
 from holdback.formats.input.discovery import Discovery
 from holdback.formats.input.files import InputFile
 from holdback.formats.input.header import refuse_shadowed
-from holdback.formats.input.reader import Block, FormatReader, Reading, Records
+from holdback.formats.input.reader import Block, FormatReader, ReadBlock, Reading, Records
 from holdback.formats.input.splits import checked_splits
+from holdback.formats.input.text import Piece, TextBlock
 from holdback.formats.input.typing.rows import Rejections, RowTyper
 from holdback.formats.registry import Format, choose_format, extension_of, is_known_extension
 from holdback.formats.schema import Column, load_schema
@@ -80,6 +81,17 @@ class Input:
             return self.reader
         reader: FormatReader = file.format.module("reader").Reader(Reading(self.node, self.schema, file.format.options))
         return reader
+
+
+def reread(block: Block, text: str) -> pl.DataFrame | None:
+    """The cells that this text would give in the block's file. None if its format has no lines of text."""
+    if isinstance(block, _ScreenedBlock):
+        cells = reread(block.block, text)
+        return None if cells is None else structs.replace(block, block=ReadBlock(Records(cells, 0))).read().cells
+    if not isinstance(block, TextBlock):
+        return None
+    data = text.encode()
+    return block.parser.parse(Piece(block.piece.text, 0, len(data), data)).cells
 
 
 class _ScreenedBlock(Struct, frozen=True):

@@ -11,8 +11,10 @@ _NUMBER_FORMATS = [
     "yyyy\\-mm\\-dd",
     "yyyy\\-mm\\-dd\\ hh:mm:ss",
     *(f"0.{'0' * scale}".removesuffix(".") for scale in range(MAX_SCALE + 1)),
+    "@",
 ]
 DATE_STYLE, DATETIME_STYLE, WHOLE_STYLE = 1, 2, 3
+TEXT_STYLE = len(_NUMBER_FORMATS)  # what is typed into such a cell stays as it was typed
 _FIRST_CUSTOM_FORMAT = 164
 
 _DECLARATION = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'

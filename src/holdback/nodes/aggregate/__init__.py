@@ -94,16 +94,17 @@ class Aggregate(Step):
         rows = inputs[0].noting(partial(self._key, variables))
         if self.windows:
             rows = self.windows.admit(rows, list(self.grouped))
-        rows = numbered(rows, _POSITION).noting(self._contribute)
+        rows = numbered(run.tap(self.number, "stage 0", rows), _POSITION).noting(self._contribute)
         if self.windows:
             rows = self.windows.spread(rows)
-        groups = fold(rows.map(self._states), self.identity, self._merge)
+        groups = fold(run.tap(self.number, "folded", rows).map(self._states), self.identity, self._merge)
         if not (self.group_by or self.windows or self.config.per_document):
             groups = park(groups).stream(run.engine).map(self._never_empty)
         repeated = (self.number, "indexes") in run.memory
         groups = indexed(sort(groups.map(self._named), self._order()), self.identity, self.number, run)
         if self.relaxed and repeated:
             groups = sort(groups, [SortKey(pl.col(TOTAL))])
+        groups = run.tap(self.number, "totals", groups)
         return {ONLY_PORT: groups.noting(partial(self._finish, self.variables.of_groups(variables)))}
 
     def _key(self, variables: list[pl.Expr], frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:

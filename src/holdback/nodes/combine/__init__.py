@@ -116,7 +116,7 @@ class Combine(Step):
         rows = numbered(rows, _DRIVER) if self.multiplies else rows
         for matching in self.matchings:
             rows = matching.join(rows, inputs[self.sides.index(matching.side)], variables)
-        rows = rows.expand(self._build_rows)
+        rows = run.tap(self.number, "stage 0", rows).expand(self._build_rows)
         if self.multiplies:
             rows = self._whole_drivers(rows) if self.may_fail else rebatch(rows, run.engine.limits.batch_bytes)
         return {ONLY_PORT: rows.map(self.layout.trim).counted((self.number, "joined"))}

@@ -8,6 +8,7 @@ import polars as pl
 from holdback.config import parse_duration, sort_fields
 from holdback.errors import Fatal, Refused, did_you_mean
 from holdback.formats import Block, Input, Records
+from holdback.formats.input.reader import ReadBlock
 from holdback.nodes.layout import Key, Layout
 from holdback.nodes.origin import BAGGAGE, EVENT_TIME, ORIGIN, origin_of
 from holdback.nodes.run import Patch, Run
@@ -33,6 +34,7 @@ from holdback.values import (
     text,
 )
 
+type _Read = tuple[int, Records, Block]  # a file's number, and one block of it
 type _Position = tuple[int, int, int]  # rows of the Source so far, the file, and that file's lines so far
 
 
@@ -117,7 +119,7 @@ class Source(Step):
     def run(self, inputs: Sequence[Rows], run: Run) -> Mapping[str, Rows]:
         size = sum(file.file.size for file in run.files if file.step == self.number)
         expected = size // run.engine.limits.block_bytes + 1
-        blocks: Stream[tuple[int, Records]] = Stream(run.engine, self._reads(run), expected)
+        blocks: Stream[_Read] = Stream(run.engine, self._reads(run), expected)
         numbered = blocks.scan(lambda read: (read[1].cells.height, read[0], read[1].lines), _advance, (0, -1, 0))
         rows = numbered.noting(partial(self._lines, run.row_limit, run.patches.get(self.name)))
         if self.uniqueness:
@@ -145,7 +147,7 @@ class Source(Step):
             fault = f"`{self.label}` has {self.rows_read(run)} rows, under its `min_rows` of {self.config.min_rows}"
             raise Fatal(fault, at=self.label, remedy="check that the delivery is complete")
 
-    def _reads(self, run: Run) -> Iterator[partial[list[tuple[int, Records]]]]:
+    def _reads(self, run: Run) -> Iterator[partial[list[_Read]]]:
         extras, empty = self.number in run.with_extras, True
         for number, (step, _, file) in enumerate(run.files):
             for block in self.input.blocks(file, run.engine.limits.block_bytes, extras) if step == self.number else ():
@@ -155,12 +157,12 @@ class Source(Step):
                 yield partial(_read, number, block)
         if empty:
             blank = pl.DataFrame(schema={LINE: pl.UInt32} | ({EXTRAS: MAP.dtype} if extras else {}))
-            yield partial(_given, Records(blank, 0))
+            yield partial(_read, 0, ReadBlock(Records(blank, 0)))
 
     def _lines(
-        self, limit: int | None, patch: Patch | None, batch: tuple[tuple[int, Records], _Position], notes: Notes
+        self, limit: int | None, patch: Patch | None, batch: tuple[_Read, _Position], notes: Notes
     ) -> pl.DataFrame:
-        (file, (cells, _)), (rows_before, last_file, lines_before) = batch
+        (file, (cells, _), block), (rows_before, last_file, lines_before) = batch
         if limit is not None:
             cells = cells.head(max(limit - rows_before, 0))
         read = cells.height
@@ -171,7 +173,7 @@ class Source(Step):
         )
         self.create(notes, read)
         if patch is not None and read:
-            cells = patch(cells)
+            cells = patch(cells, block, notes)
             self.drop(notes, "a fix", read - cells.height)
         if cells.is_empty():
             blank = cells.with_columns(
@@ -219,9 +221,5 @@ def _advance(position: _Position, block: _Position) -> _Position:
     return rows + more_rows, next_file, more_lines + (lines if next_file == file else 0)
 
 
-def _read(file: int, block: Block, _: Notes) -> list[tuple[int, Records]]:
-    return [(file, block.read())]
-
-
-def _given(records: Records, _: Notes) -> list[tuple[int, Records]]:
-    return [(0, records)]
+def _read(file: int, block: Block, _: Notes) -> list[_Read]:
+    return [(file, block.read(), block)]

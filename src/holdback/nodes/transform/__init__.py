@@ -94,8 +94,8 @@ class Transform(Step):
         if self.program.feeds_itself:
             rows = self.writes.row_by_row(rows, self._apply, run)
         else:
-            for stage in self.program.stages:
-                rows = rows.expand(partial(self._apply_to_batch, stage))
+            for index, stage in enumerate(self.program.stages):
+                rows = run.tap(self.number, f"stage {index}", rows).expand(partial(self._apply_to_batch, stage))
                 if stage.distinct:
                     rows = first_of_each(rows, stage.distinct, layout, self)
         if self.multiplies:
