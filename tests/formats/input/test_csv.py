@@ -8,7 +8,7 @@ from decimal import Decimal
 import pytest
 
 from holdback.errors import Fatal, Refused
-from tests.formats.input.harness import columns, read, rows
+from tests.formats.input.harness import columns, drain, read, rows, source
 
 SCHEMA = columns(id="int", name="string", day="date", net="decimal")
 CLEAN = "id,name,day,net\n1,Zoë,2031-04-09,1204.50\n2,Ola,2031-12-01,7\n"
@@ -196,3 +196,9 @@ def test_utf16_without_its_mark_needs_its_byte_order(tmp_path):
 @pytest.mark.parametrize("start", ["\ufeff", "x\x01", "x^"])
 def test_a_row_that_starts_like_a_file_signature_is_kept_whole(tmp_path, start):
     assert rows(tmp_path, f"a,b\n{start},1\n", TWO) == [(start, "1")]
+
+
+def test_a_header_with_none_of_the_columns_draws_one_warning(tmp_path, caplog):
+    (tmp_path / "in.csv").write_text("x\ny\n")
+    assert drain(source(tmp_path, f"path: in.csv, {columns(a='any')}")).rows == [(None,)]
+    assert caplog.text.count("none of the declared columns") == 1

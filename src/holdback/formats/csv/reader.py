@@ -82,6 +82,7 @@ class Reader(FormatReader):
         with self._open(file) as text:
             if (layout := self._layout(text)) is None:
                 return
+            header.note_unmatched(layout.binding, file.path)
             if layout.title_lines:
                 header.note_title(file.path, layout.title_lines)
             declared, undeclared = (tuple(names.items()) for names in layout.binding)

@@ -14,6 +14,8 @@ from msgspec import Struct
 from holdback.errors import Error, Fatal, Refused
 from holdback.formats.registry import Format, compression_of, install_command, optional_library
 
+_REMOTE_BLOCK_BYTES = 8 * 2**20  # s3fs would fetch and hold 50 MiB, even for a look at the header
+
 
 def is_url(path: str) -> bool:
     return re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", path) is not None
@@ -101,7 +103,7 @@ class InputFile(Struct, frozen=True):
                 stream: Any = stack.enter_context(Path(self.location).open("rb"))
             else:
                 system, path = file_system(self.location, self.storage_options)
-                stream = stack.enter_context(system.open(path, "rb"))
+                stream = stack.enter_context(system.open(path, "rb", block_size=_REMOTE_BLOCK_BYTES))
             if compression := compression_of(self.location):
                 stream = stack.enter_context(import_module(f"compression.{compression}").open(stream))
             yield stream

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from holdback.errors import Fatal, Refused
 from holdback.formats.input.files import InputFile
-from holdback.formats.input.header import Binding, bind, extras_column
+from holdback.formats.input.header import Binding, bind, extras_column, note_unmatched
 from holdback.formats.input.reader import Block, FormatReader, Records, least_row_bytes, native_cell
 from holdback.formats.schema import Column
 from holdback.values import (
@@ -79,7 +79,9 @@ class Cells(Struct, frozen=True):
 
     @classmethod
     def of(cls, names: Sequence[str], columns: Sequence[Column], path: str, extras: bool) -> Cells:
-        return cls(columns, bind(names, columns, path), path, extras)
+        binding = bind(names, columns, path)
+        note_unmatched(binding, path)
+        return cls(columns, binding, path, extras)
 
     def records(self, frame: pl.DataFrame) -> Records:
         selection = [self._declared(frame, column).alias(column.name) for column in self.columns]

@@ -53,9 +53,6 @@ def bind(names: Sequence[str], columns: Sequence[Column], path: str, remedy: str
             nearest = did_you_mean(column.field, (name[:80] for name in others.values())) if others else ""
             advice = "correct the name, set `source_name`, or make the column nullable"
             raise Fatal(f"{path} has no column `{column.field}`", remedy=remedy or f"{advice}; {nearest}".rstrip("; "))
-    if not found:
-        advice = remedy or "check its header"
-        logging.getLogger("holdback").warning("%s has none of the declared columns; %s", path, advice)
     refuse_shadowed(others.values(), columns, path)
     declared = {column.name: found[column.field][0] if column.field in found else None for column in columns}
     return Binding(declared, {name: position for position, name in others.items()})
@@ -110,6 +107,12 @@ def header_below_title(
         remedy = f"if the lines above it are a title, set `skip_rows: {line - 1}` in the Source's `options`"
         raise Fatal(f"{path} has its header on line {line}, below lines that could be rows", remedy=remedy)
     return index
+
+
+def note_unmatched(binding: Binding, path: str) -> None:
+    """Where every column may be absent, a wrong file would otherwise pass for rows of nulls."""
+    if all(position is None for position in binding.declared.values()):
+        logging.getLogger("holdback").warning("%s has none of the declared columns; check its header", path)
 
 
 def note_title(path: str, lines_above: int) -> None:

@@ -63,6 +63,7 @@ class Reader(FormatReader):
             wrong_sheet = len(book.sheets) > 1 and not header.fit(names, self.reading.columns).matches
             remedy = f"the table may be on another `sheet`; {did_you_mean('', book.sheets)}" if wrong_sheet else ""
             binding = header.bind(names, self.reading.columns, file.path, remedy)
+            header.note_unmatched(binding, file.path)
             batch: _Lines = []
             size = lines_before = 0
             for line, row in chain(head[below:], rows):
