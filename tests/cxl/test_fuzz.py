@@ -6,10 +6,11 @@ from fuzz.cxl import exercise, next_program
 
 
 def test_random_programs_are_refused_or_run_alike_in_any_batch():
-    choose, programs = random.Random(8), []
-    for _ in range(80):
-        programs.append(next_program(choose, programs))
-    assert 15 < sum(map(exercise, programs)) < 70
+    choose, valid = random.Random(8), []
+    for _ in range(120):
+        if exercise(program := next_program(choose, valid)):
+            valid.append(program)
+    assert 20 < len(valid) < 100
 
 
 @pytest.mark.parametrize(
