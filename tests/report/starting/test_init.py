@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from holdback.cli import init
+from holdback.cli import init, main
 from holdback.config import convert
 from holdback.errors import Fatal, Refused
 from holdback.formats import Input
@@ -159,3 +159,17 @@ def test_nothing_is_written_for_a_request_that_cannot_be_met(content, flags, sai
     with pytest.raises(Refused, match=said):
         drafted(content, "in.csv", *flags)
     assert not Path("pipeline.yaml").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "output", "written"),
+    [
+        ("in.csv", "Title\nk;fee\n007;1,50\n", "clean.csv", "k,fee\n007,1.50\n"),
+        ("in.jsonl", '{"k":[{"a":1}],"s":null}\n{"s":{"a":1}}\n', "clean.ndjson", '{"k":[{"a":1}]}\n{"s":{"a":1}}\n'),
+        ("in.xml", '<r><o><t>a;b</t><t>c</t></o><o><t k="1">d</t></o></r>', "clean.csv", "t,t.@k\na\\;b;c,\nd,1\n"),
+    ],
+)
+def test_the_draft_runs_as_it_stands(name, content, output, written):
+    Path(name).write_text(content)
+    assert (main(["init", name]), main(["run", "pipeline.yaml", "--quiet"])) == (0, 0)
+    assert Path("out", output).read_text() == written

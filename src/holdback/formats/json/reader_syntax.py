@@ -15,6 +15,7 @@ SMALLER = "set `record_path` to an array of smaller records"
 
 _WINDOW = 2**20
 _FIRST_LOOK = 1024
+_EXCERPT = 8  # bytes on each side of a fault
 _USUAL_PATH = 8  # keys
 _LONGEST_TOKEN = 12  # a pair of surrogates; a cut through a token can look like a fault
 _CLOSERS = {b"[": b"]", b"{": b"}"}
@@ -48,7 +49,8 @@ def value_length(data: bytes, is_last: bool) -> int | None:
             return None
         if reason == "trailing characters":
             return offset - 1
-        raise Malformed(f"the JSON is malformed: {reason}", offset) from None
+        near = " ".join(data[max(0, offset - _EXCERPT) : offset + _EXCERPT].decode(errors="ignore").split())
+        raise Malformed(f"the JSON is malformed: {reason}, near {near!r}", offset) from None
     return len(data) if is_last else None
 
 

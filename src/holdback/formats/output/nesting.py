@@ -97,7 +97,9 @@ class Nesting:
         if extras is not None:
             extras = _at_depth(extras, depth)
             shared = extras["part"].is_in(list(tree))
-            inside = {entries["part"][0]: entries for entries in extras.filter(shared).partition_by("part")}
+            # An input's `"site": null` says no more than the null columns below `site` do.
+            rivals = extras.filter(shared & ~(extras["last"] & extras["value"].is_null()))
+            inside = {entries["part"][0]: entries for entries in rivals.partition_by("part")}
             extras = extras.filter(~shared)
         for key, node in tree.items():
             keys, entries = pl.Series([key]), inside.get(key)
