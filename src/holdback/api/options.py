@@ -34,6 +34,7 @@ class RunOptions(PlanOptions, total=False):
     threads: int | None
     engine: Literal["local", "ray"]
     batch_id: str | None
+    report: FilePath | None
     result: FilePath | None
     metrics_spool_dir: FilePath | None
 

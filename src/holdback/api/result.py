@@ -2,28 +2,33 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from holdback.api.options import FilePath
 from holdback.commit.accounts import Accounts
 from holdback.commit.execution import Execution
 from holdback.commit.loop import Retraction
 from holdback.report.summary import summary
 from holdback.runtime import Table
 
+if TYPE_CHECKING:
+    from holdback.report.page.report import Report
+
 
 class Result:
     """A finished run. Its frames are held within the memory limit, and on disk beyond it, for as long as it lives."""
 
-    def __init__(self, execution: Execution, metrics: dict[str, Any], preview: bytes = b"") -> None:
+    def __init__(self, execution: Execution, metrics: dict[str, Any], preview: bytes, page: Report | None) -> None:
         self.execution = execution
         self.accounts: Accounts = execution.accounts
         self.retraction: Retraction = execution.retraction
         self.metrics = metrics  # the object that `--result` writes
         self.preview = preview  # what the Sinks wrote under `dry_run_n`
         self.exit_code = execution.exit_code  # 0, or 2 if there are dead letters
+        self._page = page
 
     @cached_property
     def outputs(self) -> dict[str, pl.LazyFrame]:
@@ -39,8 +44,16 @@ class Result:
             schema={name: type_.dtype for name, type_ in self.execution.dead_letter_files.columns.items()}
         )
 
+    def report(self, path: FilePath) -> None:
+        """Write the run's report, one HTML page, as `--report` does."""
+        assert self._page, "`holdback.run` records every run"
+        self._page.save(path)
+
+    def _repr_html_(self) -> str | None:
+        return self._page.framed() if self._page else None
+
     def __repr__(self) -> str:
-        return "\n".join(summary(self.execution))
+        return "\n".join(line.text for line in summary(self.execution))
 
 
 def _lazy(table: Table) -> pl.LazyFrame:

@@ -5,18 +5,21 @@ import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from msgspec import Struct, field
 
 from holdback.api.options import Pipeline, RunOptions, check_options, limits_of, load_plan
 from holdback.api.result import Result
 from holdback.commit.execution import Execution, Request
-from holdback.commit.observer import Observer
+from holdback.commit.observer import Observer, Observers
 from holdback.errors import Error, as_errors
 from holdback.formats import Target
 from holdback.report import metrics
 from holdback.runtime import Engine, Limits, LocalEngine, Progress
+
+if TYPE_CHECKING:
+    from holdback.report.page.report import Report
 
 log = logging.getLogger("holdback")
 
@@ -32,12 +35,15 @@ class Hooks(Struct, kw_only=True):
 
 def perform(pipeline: Pipeline, options: RunOptions, hooks: Hooks) -> Result:
     record = metrics.Record(os.fspath(pipeline) if isinstance(pipeline, str | os.PathLike) else "")
+    page = _page(record.config_path, options) if options.get("report") is not None or hooks.keeps_frames else None
     try:
         with as_errors():
-            result = _attempt(pipeline, options, hooks, record)
+            result = _attempt(pipeline, options, hooks, record, page)
     except Error as error:
         if path := options.get("result"):
             metrics.save(record.fields(error), Path(path), required=False)
+        if page:
+            page.end(error)
         raise
     if path := options.get("result"):
         metrics.save(result.metrics, Path(path), required=True)
@@ -49,11 +55,24 @@ def perform(pipeline: Pipeline, options: RunOptions, hooks: Hooks) -> Result:
     )
     if spool and result.execution.published:
         metrics.save(result.metrics, Path(spool) / f"{result.execution.execution_id}.json", required=False)
+    if page:
+        page.end(None)
     return result
 
 
-def _attempt(pipeline: Pipeline, options: RunOptions, hooks: Hooks, record: metrics.Record) -> Result:
+def _page(pipeline: str, options: RunOptions) -> Report:
+    from holdback.report.page.report import Report
+
+    named = [path for name, path in options.items() if name in ("result", "dry_run_output", "fixes") and path]
+    return Report(pipeline, options.get("report"), map(str, named))
+
+
+def _attempt(
+    pipeline: Pipeline, options: RunOptions, hooks: Hooks, record: metrics.Record, page: Report | None
+) -> Result:
     check_options(options)
+    if page:
+        page.check_path()
     plan, previews = load_plan(pipeline, options), _Previews()
     rows = options.get("dry_run_n")
     request = Request(
@@ -68,6 +87,8 @@ def _attempt(pipeline: Pipeline, options: RunOptions, hooks: Hooks, record: metr
     )
     with plan.document.redacting():
         record.execution = execution = Execution(plan, request)
+        if page:
+            request.observer = Observers(hooks.observer, page.follow(execution))
         hooks.on_start(execution)
         if options.get("dry_run") and not rows:
             execution.check_paths()
@@ -79,7 +100,7 @@ def _attempt(pipeline: Pipeline, options: RunOptions, hooks: Hooks, record: metr
     preview = b"".join(file.getvalue() for sink in plan.sinks for name, file in previews.files if name == sink.label)
     if path := options.get("dry_run_output"):
         Path(path).write_bytes(preview)
-    return Result(execution, record.fields(None), preview)
+    return Result(execution, record.fields(None), preview, page)
 
 
 def _engine(name: str, limits: Limits, on_task: Callable[[Progress], None]) -> Engine:

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from holdback.errors import Error, Refused, as_errors
+from holdback.report.wording import harmless
 from holdback.version import VERSION
 
 COMMANDS = {
@@ -48,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             sys.stdout.flush()
             return code
     except Error as error:
-        print(error, file=sys.stderr)
+        print(harmless(str(error)), file=sys.stderr)
         return error.exit_code
     except SystemExit as done:  # after --help
         return int(done.code or 0)

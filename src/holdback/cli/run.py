@@ -2,11 +2,13 @@
 
 import argparse
 import logging
+import shlex
 import sys
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from holdback.cli.flags import add_pipeline_arguments, options_of
-from holdback.cli.terminal import Terminal
+from holdback.cli.terminal import Terminal, is_screen
 from holdback.errors import Refused
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--engine", choices=("local", "ray"), default="local", help="ray: on the cluster at RAY_ADDRESS, or a local one"
     )
     add("--quiet", "-q", action="store_true", help="hide progress and the summary")
+    add("--report", metavar="FILE.html", help="write a page that tells of the run, however it ends")
     add("--result", metavar="FILE", help="write the run's metrics there as JSON, however it ends")
     add("--metrics-spool-dir", metavar="DIR", help="leave a finished run's metrics in this folder")
     add("--allow-absolute-paths", action="store_true", help=argparse.SUPPRESS)  # they always are
@@ -43,12 +46,14 @@ def main(args: argparse.Namespace) -> int:
     if args.error_threshold is not None:
         remedy = "set `error_handling.type_error_threshold` in the pipeline"
         raise Refused("`--error-threshold` is not supported", remedy=remedy)
+    if args.explain and args.report is not None:
+        raise Refused("`--explain` runs nothing, so there is no report to write", remedy="leave out one of the two")
     carries_data = args.explain in ("json", "dot") or (args.dry_run_n and not args.dry_run_output)
     terminal = Terminal(sys.stderr if carries_data else sys.stdout)
     with terminal.attached(args.log_level):
         from holdback.api.options import check_options, load_plan
         from holdback.api.running import Hooks, perform
-        from holdback.report.summary import summary
+        from holdback.report.summary import Invocation, summary
 
         options = options_of(args)
         if args.explain:
@@ -57,16 +62,30 @@ def main(args: argparse.Namespace) -> int:
             check_options(options)
             print(FORMATS[args.explain](load_plan(args.pipeline, options)))
             return 0
-        result = perform(args.pipeline, options, Hooks(on_start=terminal.follow))
+        hooks = Hooks(on_start=terminal.follow)
+        with nullcontext() if args.quiet or not is_screen(sys.stderr) else terminal.showing_progress(hooks):
+            result = perform(args.pipeline, options, hooks)
         if args.dry_run and not args.dry_run_n:
             _print_outputs(result.execution)
             return 0
         if carries_data:
             sys.stdout.flush()
             sys.stdout.buffer.write(result.preview)
-        for line in () if args.quiet else summary(result.execution):
-            logging.getLogger("holdback").info("%s", line)
+        for line in (
+            ()
+            if args.quiet
+            else summary(result.execution, Invocation(_same_run(args), vars(args).get("fixes"), args.report))
+        ):
+            logging.getLogger("holdback").info("%s", line.text, extra={"tone": line.tone})
         return result.exit_code
+
+
+def _same_run(args: argparse.Namespace) -> str:
+    """The arguments with which another command sees the rows that this one saw."""
+    words = [args.pipeline, *(word for name, value in args.param or () for word in ("--param", f"{name}={value}"))]
+    for name in ("env", "base_dir", "rules_path"):
+        words += [f"--{name.replace('_', '-')}", value] if (value := getattr(args, name)) else []
+    return shlex.join(words)
 
 
 def _print_outputs(execution: Execution) -> None:

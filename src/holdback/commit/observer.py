@@ -1,5 +1,6 @@
 """How `why` and the report watch a run. An ordinary run has the observer that does nothing."""
 
+from functools import reduce
 from typing import Literal
 
 from holdback.commit.ledger import Ledger
@@ -32,3 +33,31 @@ class Observer:
     def writing(self, sink: Step, rows: Rows) -> Rows:
         """The rows that a Sink writes, once their groups are judged."""
         return rows
+
+
+class Observers(Observer):
+    """Several that watch one run."""
+
+    def __init__(self, *observers: Observer) -> None:
+        self.observers = observers
+
+    def start(self, run: Run, ledger: Ledger) -> None:
+        for observer in self.observers:
+            observer.start(run, ledger)
+
+    def phase(self, phase: Phase, number: int) -> None:
+        for observer in self.observers:
+            observer.phase(phase, number)
+
+    def running(self, step: Step) -> None:
+        for observer in self.observers:
+            observer.running(step)
+
+    def entering(self, step: Step, feed: int, rows: Rows) -> Rows:
+        return reduce(lambda rows, observer: observer.entering(step, feed, rows), self.observers, rows)
+
+    def leaving(self, step: Step, port: str, rows: Rows) -> Rows:
+        return reduce(lambda rows, observer: observer.leaving(step, port, rows), self.observers, rows)
+
+    def writing(self, sink: Step, rows: Rows) -> Rows:
+        return reduce(lambda rows, observer: observer.writing(sink, rows), self.observers, rows)

@@ -65,16 +65,20 @@ class Record:
         return plan.document.redact_all(plain) if plan else plain
 
 
-def save(fields: dict[str, Any], path: Path, *, required: bool) -> None:
+def write_whole(path: Path, text: str) -> None:
     """The file appears whole or not at all."""
     staged = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            staged.write_text(json.dumps(fields, indent=2) + "\n")
-            staged.replace(path)
-        finally:
-            staged.unlink(missing_ok=True)
+        staged.write_text(text, "utf-8")
+        staged.replace(path)
+    finally:
+        staged.unlink(missing_ok=True)
+
+
+def save(fields: dict[str, Any], path: Path, *, required: bool) -> None:
+    try:
+        write_whole(path, json.dumps(fields, indent=2) + "\n")
     except OSError as error:
         fault = f"cannot write the metrics to {path}: {error.strerror}"
         if required:

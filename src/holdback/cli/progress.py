@@ -1,0 +1,145 @@
+"""One line at the foot of the terminal, for a run that lasts over a second."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import monotonic
+from typing import TextIO
+
+from msgspec import Struct
+
+from holdback.commit.ledger import Ledger
+from holdback.commit.observer import Observer, Phase
+from holdback.nodes.run import Run
+from holdback.nodes.step import Step
+from holdback.report.wording import cut, harmless
+from holdback.runtime import Progress, Rows
+
+PATIENCE = 1.0  # seconds before the line appears
+_REDRAW = 0.15
+_BAR = 20
+_ERASE = "\r\x1b[K"
+
+
+class Work(Struct, frozen=True):
+    """What the run is busy with."""
+
+    label: str
+    since: float
+    share: float | None = None  # of it that is done
+    rows: int = 0
+    size: int = 0  # in bytes
+
+    def text(self, now: float) -> str:
+        spent, parts = max(now - self.since, 1e-3), [self.label]
+        if self.share is not None:
+            filled = round(self.share * _BAR)
+            parts.append(f"{'━' * filled}{'·' * (_BAR - filled)} {self.share:4.0%}")
+        if self.rows:
+            parts.append(f"{_short(self.rows)} rows")
+            parts.append(
+                f"{_short(self.size * self.share / spent)}B/s"
+                if self.size and self.share
+                else f"{_short(self.rows / spent)}/s"
+            )
+        is_timed = self.share and self.share < 1 and spent > _REDRAW
+        parts.append(f"{_time(spent / self.share - spent)} left" if self.share and is_timed else _time(spent))
+        return "  ".join(parts)
+
+
+class ProgressLine(Observer):
+    """The driver says what the work is. A thread draws it, so that the line also moves during one long task."""
+
+    def __init__(self, screen: TextIO) -> None:
+        self.screen = screen
+        self.work = Work("Starting", monotonic())
+        self._lock = threading.Lock()
+        self._visible = False
+        self._run: Run | None = None
+        self._sources: list[Step] = []
+        self._read: dict[Step, int] = {}
+        self._doing, self._pass = "Starting", ""
+        self._sink: Step | None = None
+        self._last_task = monotonic()
+
+    def start(self, run: Run, ledger: Ledger) -> None:
+        self._run = run
+
+    def phase(self, phase: Phase, number: int) -> None:
+        self._pass = f"Pass {number}: " if number and phase != "flush" else ""
+        self._do({"detect": "Tracing failures", "re-detect": "Tracing failures", "flush": "Judging groups"}.get(phase))
+
+    def running(self, step: Step) -> None:
+        self._sources += [] if step.feeds else [step]
+        self._do(f"{'Reading' if not step.feeds else 'Working on' if step.ports else 'Preparing'} {step.name}")
+
+    def writing(self, sink: Step, rows: Rows) -> Rows:
+        self._sink = sink
+        self._do(f"Writing {sink.name}")
+        return rows.counted((sink.number, "on the way out"))
+
+    def on_task(self, progress: Progress) -> None:
+        """Streams are lazy, so whether a Source is being read shows only in its count."""
+        assert self._run
+        counts, label, rows, size = self._run.engine.notes.counts, self._doing, 0, 0
+        if self._sink and counts[self._sink.number, "written"]:
+            self._sink, self._doing, label = None, "Finishing", "Finishing"
+        elif self._sink:
+            rows = counts[self._sink.number, "on the way out"]
+        for source in self._sources:
+            if (read := counts[source.number, "created"]) != self._read.get(source, 0):
+                self._read[source], label, rows = read, f"Reading {source.name}", read
+                size = sum(file.size for step, _, file in self._run.files if step == source.number)
+        is_new = progress.done == 1 or label != self.work.label
+        since, self._last_task = self._last_task if is_new else self.work.since, monotonic()
+        self.work = Work(label, since, progress.done / progress.expected, rows, size)
+
+    @contextmanager
+    def drawn(self) -> Iterator[None]:
+        ended = threading.Event()
+        painter = threading.Thread(target=self._draw, args=(ended,), daemon=True)
+        painter.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            painter.join()
+            self._erase()
+
+    @contextmanager
+    def lifted(self) -> Iterator[None]:
+        """For printing a line that stays."""
+        with self._lock:
+            self._erase()
+            yield
+
+    def _do(self, doing: str | None) -> None:
+        if doing:
+            self._doing = self._pass + doing
+            self.work = Work(self._doing, monotonic())
+
+    def _draw(self, ended: threading.Event) -> None:
+        pause = PATIENCE
+        while not ended.wait(pause):
+            pause, width = _REDRAW, os.get_terminal_size(self.screen.fileno()).columns or 80
+            with self._lock:
+                self._visible = True
+                print(
+                    _ERASE + cut(harmless(self.work.text(monotonic())), width - 1), end="", file=self.screen, flush=True
+                )
+
+    def _erase(self) -> None:
+        if self._visible:
+            self._visible = False
+            print(_ERASE, end="", file=self.screen, flush=True)
+
+
+def _short(number: float) -> str:
+    scale, prefix = next((one for one in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if number >= one[0]), (1, ""))
+    return f"{number / scale:.{1 if prefix else 0}f}{prefix}"
+
+
+def _time(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}:{rest:02}"

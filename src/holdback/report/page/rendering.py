@@ -1,0 +1,100 @@
+"""The page as text."""
+
+import re
+from base64 import b64encode
+from datetime import UTC, datetime
+from functools import cache, partial
+from hashlib import sha256
+from importlib.resources import files
+from typing import TYPE_CHECKING
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from holdback.commit.accounts import Accounts
+from holdback.commit.tally import MAX_REASONS
+from holdback.formats.input.files import shown
+from holdback.report.page import graph
+from holdback.report.page.groups import MOST_GROUPS, held_groups
+from holdback.report.wording import cut, grouped, harmless, plainly, some
+from holdback.version import VERSION
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from holdback.report.page.report import Report
+
+MOST_BYTES = 4_500_000
+MOST_DRAWN = 150  # nodes
+_LONGEST_SHOWN = 240
+
+CAUSES = {
+    "type_coercion_failure": "A value could not be read or worked out",
+    "validation_failure": "A check was not met",
+    "duplicate_key": "A value that must be unique is repeated",
+    "aggregate_finalize": "A total could not be worked out",
+    "combine_output_row": "A row could not be joined",
+    "ambiguous_match": "A row matches more than one other",
+    "late_record": "A record came too late",
+    "mutation_conflict": "Two rules change the same cell",
+    "expansion_limit_exceeded": "A row makes too many rows",
+    "group_size_exceeded": "A group is too large",
+}
+
+
+def render(report: Report) -> str:
+    """Every list on the page is cut to `most` entries, and that is halved until the page is small enough."""
+    execution = report.execution
+    plan, accounts = (execution.plan, execution.accounts) if execution else (None, Accounts())
+    redact = plan.document.redact if plan else str
+    script = files(__package__).joinpath("templates/page.js").read_text("utf-8")
+    facts = {
+        "report": report,
+        "execution": execution,
+        "error": report.error,
+        "plan": plan,
+        "accounts": accounts,
+        "shows_rows": not plan or plan.error_handling.dlq.include_source_row,
+        "graph": graph.lay_out(plan, accounts) if plan and len(plan.steps) <= MOST_DRAWN else None,
+        "groups": held_groups(execution) if execution else [],
+        "moments": report.recording.moments if report.recording else [],
+        "started": execution.started if execution else datetime.now(UTC),
+        "script": Markup(script),
+        "script_hash": b64encode(sha256(script.encode()).digest()).decode(),
+        "text": partial(_text, redact),
+        "prose": partial(_prose, redact),
+    }
+    template, most = _environment().get_template("page.html"), MOST_GROUPS
+    while len((page := template.render(facts, most=most)).encode()) > MOST_BYTES and most:
+        most //= 2
+    return page
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(str(__package__)),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"n": "{:,}".format, "grouped": grouped, "shown": shown}
+    environment.globals |= {
+        "some": some,
+        "causes": CAUSES,
+        "version": VERSION,
+        "most_reasons": MAX_REASONS,
+        "box": (graph.WIDTH, graph.HEIGHT),
+    }
+    return environment
+
+
+def _text(redact: Callable[[str], str], text: str | None, most: int = _LONGEST_SHOWN) -> str:
+    """Whatever comes from the pipeline or the data reaches the page through here."""
+    return cut(harmless(redact(str(text or ""))), most)
+
+
+def _prose(redact: Callable[[str], str], text: str | None, most: int = _LONGEST_SHOWN) -> Markup:
+    """A message of the engine, which puts names between backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(_text(redact, plainly(text or ""), most)))))
