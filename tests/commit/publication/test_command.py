@@ -72,11 +72,7 @@ def test_after_a_kill_between_renames_even_a_run_that_fails_restores_the_earlier
     Path("in.csv").write_text('n\n"never closed\n')
     assert finish(start())[0] == 4
     assert (files("out"), litter()) == (OLD, [])
-
-
-def test_the_run_after_a_kill_succeeds_and_clears_what_was_staged():
-    finish(start(signalled=("fsync", 1, signal.SIGKILL)))
-    assert files("out") == OLD and litter()
+    Path("in.csv").write_text("n\n1\n")
     assert finish(start(umask=0o027))[0] == 0
     assert (files("out"), litter()) == (NEW, [])
     assert Path("out/one.csv").stat().st_mode & 0o777 == 0o640

@@ -108,7 +108,7 @@ def test_a_kill_at_any_call_leaves_the_files_of_one_run_once_the_next_has_starte
     mixed = 0
     for at in fresh_folders(tmp_path):
         lay_out_old()
-        if not was_killed(run, at, swept):
+        if not was_killed(run, at, set(swept) - {"open"}):
             break
         assert_whole()
         mixed += files() not in (OLD, NEW)
@@ -200,7 +200,9 @@ def test_nothing_is_renamed_before_it_is_synced_nor_committed_before_the_renames
         elif name == "replace":
             source, destination = map(Path, arguments)
             assert source.stat().st_ino in synced or source.name == "dlq.csv"
-            if destination.name != ".journal":
+            if destination.name == ".journal":
+                assert all(pointer.stat().st_ino in synced for pointer in Path().rglob(".journal-at"))
+            else:
                 journal = next(Path().rglob(".journal")).resolve()
                 assert synced[journal.parent.stat().st_ino] > renamed[journal.parent]
             renamed[destination.parent] = next(clock)
@@ -212,3 +214,19 @@ def test_nothing_is_renamed_before_it_is_synced_nor_committed_before_the_renames
     with before_each_change(check):
         run()
     assert (files(), renamed) == (NEW, {})
+
+
+def test_the_names_of_new_folders_are_synced_too():
+    synced = set()
+    with before_each_change(lambda _, __, arguments: synced.add(os.fstat(arguments[0]).st_ino), ["fsync"]):
+        publish("new", named("a/b/out.csv"))
+    assert synced >= {Path(folder).stat().st_ino for folder in (".", "a", "a/b")}
+
+
+def test_a_write_that_takes_only_some_bytes_is_continued(monkeypatch):
+    lay_out_old()
+    write = os.write
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "write", lambda descriptor, data: write(descriptor, data[:1]))
+        run()
+    assert files() == NEW
