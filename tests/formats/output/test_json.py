@@ -92,3 +92,10 @@ def test_a_float_that_is_not_finite_fails_its_row_at_any_depth():
 def test_options_that_are_for_reading_are_refused(options):
     with pytest.raises(Refused):
         output(f"path: o.json, options: {{{options}}}", {"a": INT})
+
+
+@pytest.mark.parametrize("other", [None, {"site": None}])
+def test_a_null_extra_gives_way_to_the_columns_below_it_in_any_batch(other):
+    assert (
+        text("path: o.ndjson", {"site.id": INT}, [(None,), (1,)], [{"site": None}, other]) == '{}\n{"site":{"id":1}}\n'
+    )

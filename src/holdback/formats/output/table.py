@@ -35,8 +35,10 @@ class Table(NamedTuple):
 
     def flattened(self) -> Table:
         """Extras that every row has are written faster as columns."""
-        keys = self.extras is not None and _shared_keys(self.extras, self.height)
-        return self.widened(keys) if keys else self
+        keys = [] if self.extras is None else _shared_keys(self.extras, self.height)
+        # A null extra gives way to the columns that nest below its name, which a column would not do.
+        outermost = {field.name.partition(".")[0] for field in self.fields}
+        return self.widened(keys) if keys and outermost.isdisjoint(key.partition(".")[0] for key in keys) else self
 
 
 def _narrowed(field: Field) -> Field:
