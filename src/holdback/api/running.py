@@ -15,8 +15,10 @@ from holdback.commit.execution import Execution, Request
 from holdback.commit.observer import Observer, Observers
 from holdback.errors import Error, as_errors
 from holdback.formats import Target
+from holdback.formats.registry import optional_library
+from holdback.plan import Plan
 from holdback.report import metrics
-from holdback.runtime import Engine, Limits, LocalEngine, Progress
+from holdback.runtime import Engine, LocalEngine, Progress
 
 if TYPE_CHECKING:
     from holdback.report.page.report import Report
@@ -93,9 +95,8 @@ def _attempt(
         if options.get("dry_run") and not rows:
             execution.check_paths()
         else:
-            limits = limits_of(plan, options)
-            record.threads = limits.threads
-            with _engine(options.get("engine", "local"), limits, hooks.on_task) as engine:
+            with _engine(plan, options, hooks.on_task) as engine:
+                record.threads = engine.limits.threads
                 execution.perform(engine)
     preview = b"".join(file.getvalue() for sink in plan.sinks for name, file in previews.files if name == sink.label)
     if path := options.get("dry_run_output"):
@@ -103,8 +104,14 @@ def _attempt(
     return Result(execution, record.fields(None), preview, page)
 
 
-def _engine(name: str, limits: Limits, on_task: Callable[[Progress], None]) -> Engine:
-    return LocalEngine(limits, on_task)
+def _engine(plan: Plan, options: RunOptions, on_task: Callable[[Progress], None]) -> Engine:
+    if options.get("engine") != "ray":
+        return LocalEngine(limits_of(plan, options), on_task)
+    optional_library("ray", extra="ray", purpose="`--engine ray`")
+    from holdback.runtime.ray import RayEngine
+
+    # The memory limit is that of each worker.
+    return RayEngine(limits_of(plan, options | {"threads": 1}), on_task, options.get("threads"))
 
 
 class _Preview(io.BytesIO):

@@ -1,12 +1,14 @@
 """The command line. Each command is a module with `add_arguments` and `main`, and imports the engine only to run."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from holdback.cli.allocator import reuse_freed_memory
 from holdback.errors import Error, Refused, as_errors
 from holdback.report.wording import harmless
 from holdback.version import VERSION
@@ -59,10 +61,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def program() -> NoReturn:
     """The `holdback` command. It leaves at once: freeing a large run's memory piece by piece would only cost time."""
+    reuse_freed_memory()
+    gc.set_threshold(200_000)  # the imports make many objects, and no garbage
     code = main()
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
         except OSError:
             code = code or 4
+    if "ray" in sys.modules:
+        sys.exit(code)  # a cluster that the run started is stopped on the way out
     os._exit(code)

@@ -68,9 +68,9 @@ class Execution:
         with Publication(self.execution_id, force=request.force, protected=self._inputs()) as publication:
             if request.publishes:
                 publication.claim(self.targets())
-            delivery = Delivery(
-                self.naming, publication.create if request.publishes else request.preview, request.keeps_frames
-            )
+            create = publication.create if request.publishes else request.preview
+            by_workers = publication if request.publishes and engine.distributed else None
+            delivery = Delivery(self.naming, create, request.keeps_frames, by_workers)
             self.frames = delivery.frames
             self._process(engine, delivery)
             if request.publishes:

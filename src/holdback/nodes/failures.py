@@ -97,7 +97,7 @@ def file(notes: Notes, step: int, rows: pl.DataFrame, category: str, stage: str,
         (pl.coalesce(name, value) if name in rows else value).alias(name) for name, value in defaults.items()
     )
     for (origin, grouped), filed in rows.group_by(
-        step_of().alias(hidden("by")), pl.col(HOME).is_not_null().alias(hidden("in"))
+        step_of().alias(hidden("by")), pl.col(HOME).is_not_null().alias(hidden("in")), maintain_order=True
     ):
         notes.put(FailureTopic(step, origin, grouped, tolerated, role is Role.WITNESS), filed)
         notes.count((step, "failed", origin), 0 if role is Role.WITNESS else filed.height)

@@ -16,7 +16,7 @@ _VIEW_BYTES = 16  # what Polars keeps for each string besides its text
 
 
 def size_of(frame: pl.DataFrame) -> int:
-    strings = sum(dtype == pl.String or dtype.is_nested() for dtype in frame.dtypes)
+    strings = sum(isinstance(dtype, pl.String | pl.List | pl.Struct) for dtype in frame.dtypes)
     return int(frame.estimated_size()) + _VIEW_BYTES * strings * frame.height
 
 
@@ -39,6 +39,10 @@ class Store(Protocol):
     def hand_on(self, frame: pl.DataFrame) -> Block:
         """For the next task, which is about to start."""
 
+    def hold[T](self, value: T) -> Callable[[], T]:
+        """Anything else that is on its way to another task. On a cluster, it goes there without passing the driver."""
+        return lambda: value
+
 
 class Budget:
     """The memory that parked batches may share."""
@@ -58,7 +62,7 @@ class Budget:
             self.free += size
 
 
-class SpillStore:
+class SpillStore(Store):
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
         self.files: dict[int, _SpillFile] = {}  # one a thread, so that no write waits for another

@@ -19,6 +19,8 @@ class Progress(NamedTuple):
 
 
 class Engine(ABC):
+    distributed = False  # tasks run in other processes, and one that is run again must give its rows in the same order
+
     def __init__(self, limits: Limits, on_task: Callable[[Progress], None] = lambda _: None) -> None:
         """`on_task` is called on the driver after each task."""
         self.limits = limits
@@ -42,6 +44,10 @@ class Engine(ABC):
     @abstractmethod
     def close(self) -> None:
         """Start no more tasks. Those that are running touch no file, and are left to end by themselves."""
+
+    def shared[T](self, make: Callable[[], T]) -> T:
+        """A value that many tasks need. Only they may look into it: on a cluster, each worker makes its own."""
+        return make()
 
     def run[T](self, tasks: Iterable[Task[T]], expected: int) -> Iterator[T]:
         for done, (result, notes) in enumerate(self.execute(tasks, self.store()), 1):

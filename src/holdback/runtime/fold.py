@@ -18,10 +18,10 @@ def fold(rows: Rows, keys: Sequence[str], merge: Merge) -> Rows:
 
     `merge` gets the names of the columns and gives the aggregations, whose results it must be able to merge again.
     """
-    size = rows.engine.limits.bucket_bytes
+    size, repeatable = rows.engine.limits.bucket_bytes, rows.engine.distributed
 
     def reduce(frame: pl.DataFrame) -> pl.DataFrame:
-        return frame.group_by(keys).agg(merge(frame.columns))
+        return frame.group_by(keys, maintain_order=repeatable).agg(merge(frame.columns))
 
     def finish(bucket: Table, _: Notes) -> list[pl.DataFrame]:
         merged: list[pl.DataFrame] = []

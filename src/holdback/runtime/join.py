@@ -6,10 +6,12 @@ from functools import partial
 import polars as pl
 
 from holdback.runtime.exchange import bucket_count, by_hash, scatter
+from holdback.runtime.index import KeyIndex
 from holdback.runtime.notes import Notes
-from holdback.runtime.sort import SortKey, sort
+from holdback.runtime.order import SortKey
+from holdback.runtime.sort import sort
 from holdback.runtime.stream import Rows, Stream
-from holdback.runtime.table import Table, numbered, stack
+from holdback.runtime.table import Table, numbered
 from holdback.values.hidden import hidden
 
 _POSITION = hidden("joined at")
@@ -42,7 +44,7 @@ def join[P](
     """
     engine, size = left.engine, left.engine.limits.bucket_bytes
     if right.fits(engine.limits):
-        prepared = [prepare(right.load())]
+        prepared = engine.shared(lambda: [prepare(right.load())])
         return left.expand(lambda frame, notes: probe(frame, prepared, notes))
 
     def probe_bucket(lefts: Table, rights: Table, notes: Notes) -> Iterator[pl.DataFrame]:
@@ -65,27 +67,27 @@ def join[P](
 def lookup(left: Rows, right: Table, keys: Sequence[str]) -> Rows:
     """Add the columns of the right row with the same keys, or nulls. Right keys are unique; null equals null."""
 
-    def probe(frame: pl.DataFrame, pieces: Sequence[pl.DataFrame], _: Notes) -> list[pl.DataFrame]:
-        wanted = frame.select(keys)
-        found = pieces[0] if len(pieces) == 1 else stack([_among(piece, wanted, keys) for piece in pieces])
-        return [frame.join(found, on=keys, how="left", nulls_equal=True, maintain_order="left")]
+    def prepare(frame: pl.DataFrame) -> tuple[KeyIndex, pl.DataFrame]:
+        return KeyIndex(frame, keys), frame.drop(keys).rechunk()
 
-    return join(left, right, keys, pl.DataFrame.rechunk, probe)
+    def probe(frame: pl.DataFrame, pieces: Sequence[tuple[KeyIndex, pl.DataFrame]], _: Notes) -> list[pl.DataFrame]:
+        for number, (index, values) in enumerate(pieces):
+            found = values[index.find(frame)] if values.width else values
+            frame = frame.with_columns(pl.coalesce(one.name, one) if number else one for one in found)
+        return [frame]
+
+    return join(left, right, keys, prepare, probe)
 
 
 def without(left: Rows, right: Table, keys: Sequence[str]) -> Rows:
     """The left rows whose keys no right row has. Null equals null."""
 
-    def probe(frame: pl.DataFrame, pieces: Sequence[pl.DataFrame], _: Notes) -> list[pl.DataFrame]:
-        for piece in pieces:
-            frame = frame.join(piece, on=keys, how="anti", nulls_equal=True, maintain_order="left")
+    def probe(frame: pl.DataFrame, pieces: Sequence[KeyIndex], _: Notes) -> list[pl.DataFrame]:
+        for index in pieces:
+            frame = frame.filter(index.find(frame).is_null())
         return [frame]
 
-    return join(left, right, keys, lambda frame: frame.select(keys), probe)
-
-
-def _among(frame: pl.DataFrame, wanted: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
-    return frame.join(wanted, on=keys, how="semi", nulls_equal=True)
+    return join(left, right, keys, partial(KeyIndex, keys=keys), probe)
 
 
 def _one_bucket(frame: pl.DataFrame) -> pl.Series:

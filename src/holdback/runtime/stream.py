@@ -37,7 +37,8 @@ class Stream[T]:
         self._steps = steps
 
     def parts(self) -> Iterator[Part[T]]:
-        return map(partial(partial, _flow, self._steps), self._parts)
+        steps = self._steps
+        return map(partial(partial, _flow, steps and self.engine.shared(lambda: steps)), self._parts)
 
     def map[U](self, change: Callable[[T], U]) -> Stream[U]:
         return self._then(lambda item, _: (change(item),), self.settled)

@@ -14,6 +14,7 @@ from holdback.commit.publication import destinations, disk, remote
 from holdback.commit.publication.destinations import PREVIOUS, SIDECAR, Taken, as_written, is_remote, real_path
 from holdback.commit.publication.interrupts import uninterrupted
 from holdback.commit.publication.journal import Journal
+from holdback.commit.publication.outbox import Outbox
 from holdback.commit.publication.staged_file import StagedFile
 from holdback.commit.publication.staging import Staging
 from holdback.errors import Fatal
@@ -38,6 +39,8 @@ class Publication:
         self._files: list[tuple[Target, StagedFile]] = []
         self._retiring: list[Target] = []
         self._uploads = remote.Uploads(execution_id)
+        self._waiting: dict[StagedFile, str] = {}  # the URLs of what workers have uploaded
+        self._uploading: list[Target] = []
         self._journal: Journal | None = None
         self._guard = Lock()
 
@@ -83,6 +86,25 @@ class Publication:
             self._files.append((target, file))
         return cast(BinaryIO, file)
 
+    def outbox(self, targets: list[Target]) -> Outbox:
+        """For a task that writes one Sink's files, of which these are known."""
+        if targets and is_remote(targets[0].path):
+            self._uploading += targets
+            return Outbox(self._execution_id, None)
+        return Outbox(self._execution_id, self._staging_for(targets[0]).path if targets else None)
+
+    def adopt(self, target: Target, place: str) -> None:
+        """Stage a file that has been left in an outbox."""
+        from shutil import move
+
+        self.create(target).close()
+        file = self._files[-1][1]
+        if is_remote(target.path):
+            self._waiting[file] = place
+        else:
+            with disk.failing_to(f"write {target.path}"):
+                move(place, file.path)
+
     def retire(self, target: Target) -> None:
         """If an earlier run left this file, move it to `<name>.previous` as part of the set."""
         self._staging_for(target)
@@ -127,7 +149,7 @@ class Publication:
     def _upload(self, sidecar: Sidecar, final: dict[str, str]) -> None:
         for target, file in [(target, file) for target, file in self._files if is_remote(target.path)]:
             file.close()
-            url = self._uploads.send(file.path, target, self._taken)
+            url = self._uploads.send(file.path, target, self._taken, self._waiting.get(file, ""))
             final[target.path] = shown(url)
             if target.write_meta:
                 meta = self._stage_sidecar(target, url, sidecar)
@@ -201,6 +223,8 @@ class Publication:
         for _, file in self._files:
             file.discard()
         self._uploads.take_back()
+        for target in self._uploading:
+            remote.clear(target, self._execution_id)
         for staging in self._stagings.values():
             staging.leave(keep=self._journal is not None and self._journal.is_open)
         for folder in sorted((folder for staging in self._stagings.values() for folder in staging.made), reverse=True):

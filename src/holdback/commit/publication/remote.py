@@ -5,6 +5,7 @@ the likely one to fail, and only then does each take its place.
 """
 
 import posixpath
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -30,14 +31,25 @@ def clear(target: Target, execution_id: str) -> None:
                 store.rm_file(left)
 
 
+def upload_hidden(file: Path, target: Target, execution_id: str) -> str:
+    """Give the URL, beside the target's, where it waits."""
+    hidden = posixpath.join(posixpath.dirname(target.path), f"{PREFIX}{execution_id}.{uuid.uuid4().hex}")
+    with _store(target, hidden) as (store, key):
+        _put(store, file, key)
+    return hidden
+
+
 class Uploads:
     def __init__(self, execution_id: str) -> None:
         self._execution_id = execution_id
         self._uploaded: list[tuple[Target, str]] = []  # what this run has put there, and can take back
         self._moves: list[tuple[Target, str, str]] = []
 
-    def send(self, file: Path, target: Target, taken: Taken) -> str:
-        """Upload a file, and give the URL that it will have."""
+    def send(self, file: Path, target: Target, taken: Taken, waiting: str = "") -> str:
+        """Upload a file, and give the URL that it will have. If a worker's upload is `waiting`, the file is empty."""
+        if target.if_exists == "overwrite" and waiting:
+            self._moves.append((target, waiting, target.path))
+            return target.path
         if target.if_exists == "overwrite":
             hidden = posixpath.join(posixpath.dirname(target.path), f"{PREFIX}{self._execution_id}.{len(self._moves)}")
             self._uploaded.append((target, hidden))
@@ -51,6 +63,7 @@ class Uploads:
                 if (url == target.path or url not in taken) and not store.exists(key):
                     _put(store, file, key, mode="create")
                     self._uploaded.append((target, url))
+                    self._moves += [(target, waiting, url)] if waiting else []
                     return url
         raise exists_refusal(target)
 

@@ -9,11 +9,13 @@ from holdback.config import parse_duration, sort_fields
 from holdback.errors import Fatal, Refused, did_you_mean
 from holdback.formats import Block, Input, Records
 from holdback.formats.input.reader import ReadBlock
+from holdback.formats.registry import compression_of
 from holdback.nodes.layout import Key, Layout
 from holdback.nodes.origin import BAGGAGE, EVENT_TIME, ORIGIN, origin_of
 from holdback.nodes.run import Patch, Run
 from holdback.nodes.source.checks import SortClaim, Uniqueness
 from holdback.nodes.source.config import SourceConfig
+from holdback.nodes.source.cutting import Cut, cut
 from holdback.nodes.step import ONLY_PORT, Feed, Node, Site, Step
 from holdback.runtime import Notes, Rows, Stream, park
 from holdback.values import (
@@ -69,6 +71,8 @@ class Source(Step):
         self.uniqueness = Uniqueness(config.unique, self.layout, self) if config.unique else None
         self.sort_claim = SortClaim.of(config, self.layout, self)
         self.cross_row = self.uniqueness is not None
+        if any(map(compression_of, [*self.input.discovery.named, config.glob or ""])):
+            self.sequential = "a compressed file is unpacked from its start"
         for name in config.control_totals:
             if self.layout.type_of(name, self.label).kind not in (Kind.INT, Kind.FLOAT, Kind.DECIMAL):
                 raise Refused(
@@ -149,15 +153,16 @@ class Source(Step):
 
     def _reads(self, run: Run) -> Iterator[partial[list[_Read]]]:
         extras, empty = self.number in run.with_extras, True
-        for number, (step, _, file) in enumerate(run.files):
-            for block in self.input.blocks(file, run.engine.limits.block_bytes, extras) if step == self.number else ():
+        own = {number: file for number, (step, _, file) in enumerate(run.files) if step == self.number}
+        for number, blocks in zip(own, cut(self.input, list(own.values()), extras, run), strict=True):
+            for block in blocks:
                 if not empty and (run.halted(self.number) or self.rows_read(run) >= (run.row_limit or float("inf"))):
                     return
                 empty = False
                 yield partial(_read, number, block)
         if empty:
             blank = pl.DataFrame(schema={LINE: pl.UInt32} | ({EXTRAS: MAP.dtype} if extras else {}))
-            yield partial(_read, 0, ReadBlock(Records(blank, 0)))
+            yield partial(_read, 0, partial(ReadBlock, Records(blank, 0)))
 
     def _lines(
         self, limit: int | None, patch: Patch | None, batch: tuple[_Read, _Position], notes: Notes
@@ -221,5 +226,6 @@ def _advance(position: _Position, block: _Position) -> _Position:
     return rows + more_rows, next_file, more_lines + (lines if next_file == file else 0)
 
 
-def _read(file: int, block: Block, _: Notes) -> list[_Read]:
+def _read(file: int, load: Cut, _: Notes) -> list[_Read]:
+    block = load()
     return [(file, block.read(), block)]

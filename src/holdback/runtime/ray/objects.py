@@ -1,0 +1,123 @@
+"""Blocks as objects in Ray's store.
+
+An object that a worker puts there dies with that worker. One that a task yields belongs to the driver, and if its node
+is lost, Ray makes it again by running the task again. So blocks leave a task only by being yielded, in bundles.
+"""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import partial
+from pickle import PickleBuffer
+from typing import Any, NamedTuple
+
+import polars as pl
+import ray
+from msgspec import Struct
+from ray import ObjectRef, cloudpickle
+
+from holdback.errors import Fatal
+from holdback.runtime.blocks import Block, Store, in_memory, size_of
+from holdback.runtime.ray.waiting import interruptibly
+
+BUNDLE_BYTES = 1 << 20  # the pieces of a shuffle can be tiny, and the driver keeps a record of each object
+_INLINE_BYTES = 100 * 1024  # Ray hands a smaller object to the driver, in place of storing it
+_LEAST_ENTRY_BYTES = 4096
+
+type Ref = ObjectRef[Any]
+
+
+def _get(ref: Ref) -> Any:
+    return interruptibly(partial(ray.get, ref))
+
+
+fetcher = ContextVar[Callable[[Ref], Any]]("fetcher", default=_get)  # each task sets its own
+
+
+class Entry(NamedTuple):
+    data: PickleBuffer | memoryview
+    fingerprint: int | None  # of a frame; None for any other value
+
+
+class Bundle(NamedTuple):
+    entries: list[Entry]
+    padding: bytes
+
+
+class Kept(Struct, frozen=True):
+    """Where a task has left something. The driver turns it into a Stored."""
+
+    bundle: int
+    entry: int
+    fingerprint: int | None
+    size: int
+
+    def __call__(self) -> Any:
+        raise AssertionError("a task cannot load what it has kept itself")
+
+
+class Stored:
+    """Loads a block, or a value that was held."""
+
+    __slots__ = ("place", "ref")
+
+    def __init__(self, ref: Ref, place: Kept) -> None:
+        self.ref, self.place = ref, place
+
+    def __call__(self) -> Any:
+        data, fingerprint = fetcher.get()(self.ref).entries[self.place.entry]
+        if fingerprint != self.place.fingerprint:  # it would not match the blocks that were made from the first one
+            raise Fatal("a batch was lost with its node, and came out differently when made again", remedy="run again")
+        return cloudpickle.loads(data) if fingerprint is None else pl.read_ipc_stream(bytes(data))
+
+
+class TaskStore:
+    """Bundles depend on the rows alone, so that a task that is run again yields the same ones."""
+
+    def __init__(self, send: Callable[[Bundle], None]) -> None:
+        self.send = send
+        self.sent = 0
+        self.entries: list[Entry] = []
+        self.filled = 0
+
+    def keep(self, frame: pl.DataFrame) -> Block:
+        size = size_of(frame)
+        data = frame.write_ipc_stream(None, compression="uncompressed").getbuffer()
+        return Block(frame.height, size, self._add(data, fingerprint_of(frame), size))
+
+    hand_on = keep
+
+    def hold[T](self, value: T) -> Callable[[], T]:
+        data = cloudpickle.dumps(value)
+        return self._add(data, None, len(data))
+
+    def flush(self) -> None:
+        if self.entries:
+            length = sum(memoryview(entry.data).nbytes for entry in self.entries)
+            self.send(Bundle(self.entries, bytes(max(_INLINE_BYTES - length, 0))))
+            self.sent, self.entries, self.filled = self.sent + 1, [], 0
+
+    def _add(self, data: bytes | memoryview, fingerprint: int | None, size: int) -> Kept:
+        if size >= BUNDLE_BYTES:
+            self.flush()  # or a few failures would keep a whole batch alive
+        place = Kept(self.sent, len(self.entries), fingerprint, size)
+        self.entries.append(Entry(PickleBuffer(data), fingerprint))
+        self.filled += max(size, _LEAST_ENTRY_BYTES)
+        if self.filled >= BUNDLE_BYTES:
+            self.flush()
+        return place
+
+
+class MemoryStore(Store):
+    """For the little that the driver makes itself, which travels with the tasks that need it."""
+
+    def keep(self, frame: pl.DataFrame) -> Block:
+        return in_memory(frame)
+
+    hand_on = keep
+
+
+def fingerprint_of(frame: pl.DataFrame) -> int:
+    """Of the rows and their order."""
+    if frame.is_empty():
+        return frame.height
+    return int(frame.hash_rows().to_frame().with_row_index().hash_rows().bitwise_xor() or 0)

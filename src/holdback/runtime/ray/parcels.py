@@ -1,0 +1,93 @@
+"""Tasks and their results on the way between processes. Ray must see each object that they refer to."""
+
+import io
+import pickle
+import uuid
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import ray
+from ray import cloudpickle
+
+from holdback.runtime.ray.objects import Kept, Ref, Stored, fetcher
+
+_CARRIED_BYTES = 16 * 1024  # a shared value of this size is sent with each task, and a larger one is stored
+_SHARED_VALUES = 8  # that a worker remembers
+
+
+class Parcel(NamedTuple):
+    data: bytes
+    refs: list[Ref]
+    size: int  # of the blocks that it refers to
+
+
+class Shared:
+    """Stands in for a value that each worker makes once, for all the tasks that refer to it."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self.make = make
+        self.key = uuid.uuid4().hex
+
+    @cached_property
+    def parcel(self) -> Parcel | Ref:
+        parcel = pack(self.make)
+        return parcel if len(parcel.data) <= _CARRIED_BYTES and not parcel.refs else ray.put(parcel)
+
+
+class _Packer(cloudpickle.CloudPickler):  # type: ignore[misc, name-defined]
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.refs: dict[Ref, int] = {}
+        self.size = 0
+
+    def persistent_id(self, value: object) -> tuple[Any, ...] | None:
+        if type(value) is Stored:
+            self.size += value.place.size
+            return "stored", self._number(value.ref), *_fields(value.place)
+        if type(value) is Kept:
+            return "stored", value.bundle, *_fields(value)
+        if type(value) is Shared:
+            parcel = value.parcel
+            return "shared", value.key, parcel.data if isinstance(parcel, Parcel) else self._number(parcel)
+        return None
+
+    def _number(self, ref: Ref) -> int:
+        return self.refs.setdefault(ref, len(self.refs))
+
+
+class _Unpacker(pickle.Unpickler):
+    def __init__(self, data: bytes, refs: Sequence[Ref]) -> None:
+        super().__init__(io.BytesIO(data))
+        self.refs = refs
+
+    def persistent_load(self, key: tuple[Any, ...]) -> Any:
+        if key[0] == "stored":
+            return Stored(self.refs[key[1]], Kept(*key[2:]))
+        _, name, content = key
+        if name not in _shared:
+            data, refs, _ = (content, [], 0) if isinstance(content, bytes) else fetcher.get()(self.refs[content])
+            _shared[name] = unpack(data, refs)()
+        _shared.move_to_end(name)
+        if len(_shared) > _SHARED_VALUES:
+            _shared.popitem(last=False)
+        return _shared[name]
+
+
+_shared: OrderedDict[str, Any] = OrderedDict()
+
+
+def pack(value: object) -> Parcel:
+    packer = _Packer(file := io.BytesIO())
+    packer.dump(value)
+    return Parcel(file.getvalue(), list(packer.refs), packer.size)
+
+
+def unpack(data: bytes, refs: Sequence[Ref]) -> Any:
+    """For a task's result, `refs` are the bundles that it yielded."""
+    return _Unpacker(data, refs).load()
+
+
+def _fields(place: Kept) -> tuple[int, int, int | None, int]:
+    return place.bundle, place.entry, place.fingerprint, place.size

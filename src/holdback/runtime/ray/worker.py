@@ -1,0 +1,147 @@
+"""One task, on a worker."""
+
+import logging
+import os
+import traceback
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
+from threading import Thread
+from typing import Any, NamedTuple
+
+import polars as pl
+import ray
+from ray.exceptions import RayError
+
+from holdback.errors import Cancelled, Error, Refused, as_errors
+from holdback.runtime.notes import Notes
+from holdback.runtime.ray.objects import Bundle, Ref, TaskStore, fetcher
+from holdback.runtime.ray.parcels import pack, unpack
+from holdback.runtime.ray.waiting import cluster_failure
+from holdback.version import VERSION
+
+VERSIONS = f"Holdback {VERSION} with Polars {pl.__version__}"  # rows are dealt by a hash that may change with them
+
+type Logged = list[tuple[int, str]]
+
+
+class Setting(NamedTuple):
+    """What a task would find in the driver's process."""
+
+    folder: str
+    log_level: int
+    versions: str = VERSIONS
+
+
+class Outcome(NamedTuple):
+    result: Any
+    notes: Notes | None
+    logged: Logged
+    error: Error | None = None  # a value, so that Ray neither wraps it nor tries again
+    cause: str = ""
+
+
+def perform(setting: Setting, task: bytes, refs: list[Ref], *fetched: Any) -> Iterator[Bundle | bytes]:
+    """Yields bundles as they fill, and lastly the packed Outcome. Any `fetched` are the values of `refs`.
+
+    The task has a thread of its own, so that this one can yield. This one also does its waiting for objects, because
+    only then does Ray lend the CPU to a task that is to rebuild them.
+    """
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")  # Ray runs a worker for each CPU
+    with suppress(OSError):
+        os.chdir(setting.folder)
+    values, errands = dict(zip(refs, fetched, strict=False)), _Errands()
+
+    def fetch(ref: Ref) -> Any:
+        if ref not in values and not fetched:
+            values.clear()  # the last one is remembered, since blocks that follow each other often share a bundle
+        if ref not in values:
+            values[ref] = errands.ask(ref)
+        return values[ref]
+
+    def work() -> None:
+        fetcher.set(fetch)
+        store, logged = TaskStore(errands.ask), []
+        try:
+            with as_errors(), _logging_to(logged, setting.log_level):
+                _check_versions(setting)
+                notes = Notes(store)
+                result = unpack(task, refs)(notes)
+                store.flush()
+                del notes.store
+                outcome = pack(Outcome(result, notes, logged))
+        except Error as error:
+            cause = "".join(traceback.format_exception(error.__cause__)) if error.__cause__ else ""
+            outcome = pack(Outcome(None, None, logged, error, cause))
+        errands.queue.put((outcome.data, Future()))
+
+    Thread(target=work, name="holdback-task", daemon=True).start()
+    try:
+        yield from errands.serve()
+    finally:
+        values.clear()
+
+
+class _Errands:
+    """What the task's thread asks of the main one: to yield a bundle, or to fetch an object."""
+
+    def __init__(self) -> None:
+        self.queue: SimpleQueue[tuple[Bundle | bytes | Ref, Future[Any]]] = SimpleQueue()
+        self.ended: Future[Any] = Future()
+
+    def ask(self, errand: Bundle | Ref) -> Any:
+        self.queue.put((errand, answer := Future[Any]()))
+        wait([answer, self.ended], return_when=FIRST_COMPLETED)
+        if not answer.done():
+            raise Cancelled("the run has ended")
+        return answer.result()
+
+    def serve(self) -> Iterator[Bundle | bytes]:
+        try:
+            while True:
+                errand, answer = self._next()
+                if isinstance(errand, Bundle | bytes):
+                    answer.set_result(None)
+                    yield errand
+                    if isinstance(errand, bytes):
+                        return
+                else:
+                    try:
+                        answer.set_result(ray.get(errand))
+                    except RayError as error:
+                        answer.set_exception(cluster_failure(error))
+        finally:
+            self.ended.set_result(None)
+
+    def _next(self) -> tuple[Bundle | bytes | Ref, Future[Any]]:
+        while True:  # Ray cancels a task by an interrupt that does not end a wait
+            with suppress(Empty):
+                return self.queue.get(timeout=0.2)
+
+
+def _check_versions(setting: Setting) -> None:
+    if setting.versions != VERSIONS:
+        fault = f"a worker has {VERSIONS}, but the run was started on {setting.versions}"
+        raise Refused(fault, remedy="install the same versions on every node")
+
+
+class _Collector(logging.Handler):
+    def __init__(self, logged: Logged) -> None:
+        super().__init__()
+        self.logged = logged
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.logged.append((record.levelno, record.getMessage()))
+
+
+@contextmanager
+def _logging_to(logged: Logged, level: int) -> Iterator[None]:
+    log, handler = logging.getLogger("holdback"), _Collector(logged)
+    log.propagate = False  # Ray's log files would get secrets that only the driver knows to hide
+    log.setLevel(level or 1)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
