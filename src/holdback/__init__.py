@@ -6,9 +6,22 @@ from holdback.errors import Cancelled, Error, Fatal, Place, Refused, Stopped
 from holdback.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from holdback.api import Result, explain, run
+    from holdback.api import Result, explain, fix, run, why
 
-__all__ = ["Cancelled", "Error", "Fatal", "Place", "Refused", "Result", "Stopped", "__version__", "explain", "run"]
+__all__ = [
+    "Cancelled",
+    "Error",
+    "Fatal",
+    "Place",
+    "Refused",
+    "Result",
+    "Stopped",
+    "__version__",
+    "explain",
+    "fix",
+    "run",
+    "why",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,14 +1,19 @@
 """The Python API. It prints nothing, changes no process-wide state, and may be called from several threads."""
 
 import logging
-from typing import Literal, Unpack
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, Unpack
 
-from holdback.api.options import Pipeline, PlanOptions, RunOptions, load_plan
+from holdback.api.options import FilePath, Pipeline, PlanOptions, RehearsalOptions, RunOptions, load_plan
 from holdback.api.result import Result
 from holdback.api.running import Hooks, perform
 from holdback.errors import as_errors, did_you_mean
 
-__all__ = ["Result", "explain", "run"]
+if TYPE_CHECKING:
+    from holdback.report.fixes.listing import Listing
+    from holdback.report.why.story import Story
+
+__all__ = ["Result", "explain", "fix", "run", "why"]
 
 logging.getLogger("holdback").addHandler(logging.NullHandler())
 
@@ -30,6 +35,46 @@ def explain(pipeline: Pipeline, format: Literal["text", "json", "dot"] = "text",
     _refuse_unknown(options, PlanOptions.__optional_keys__)
     with as_errors():
         return FORMATS[format](load_plan(pipeline, options))
+
+
+def why(
+    pipeline: Pipeline,
+    *,
+    key: object = None,
+    row: str | tuple[str, int] | None = None,
+    total: str | None = None,
+    where: Mapping[str, object] = {},
+    source: str | None = None,
+    fixes: FilePath | None = None,
+    **options: Unpack[RehearsalOptions],
+) -> Story:
+    """The story of a group (`key="A"`, or a list for a compound key), a line (`row="orders:17"`) or a total
+    (`total="totals", where={"dept": "ENG"}`). Nothing is written. If there is no such thing, `Refused` is raised.
+    """
+    from holdback.api.rehearsal import Asked, tell
+
+    _refuse_unknown(options, RehearsalOptions.__optional_keys__)
+    parts = key if isinstance(key, Sequence) and not isinstance(key, str) else [key]
+    asked = Asked(
+        key=None if key is None else [_as_argument(part) for part in parts],
+        row=":".join(map(str, row)) if isinstance(row, tuple) else row,
+        total=total,
+        where={name: _as_argument(value) for name, value in where.items()},
+        source=source,
+    )
+    return tell(pipeline, asked, RunOptions(**options, fixes=fixes), Hooks())
+
+
+def fix(pipeline: Pipeline, output: FilePath = "fixes.csv", **options: Unpack[RehearsalOptions]) -> Listing:
+    """Add a row to the fixes file for each cell that is left to correct. Nothing else is written."""
+    from holdback.api.rehearsal import list_fixes
+
+    _refuse_unknown(options, RehearsalOptions.__optional_keys__)
+    return list_fixes(pipeline, output, RunOptions(**options), Hooks())
+
+
+def _as_argument(value: object) -> str:
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _refuse_unknown(options: PlanOptions, known: frozenset[str]) -> None:

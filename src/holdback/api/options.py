@@ -23,17 +23,21 @@ class PlanOptions(TypedDict, total=False):
     rules_path: FilePath | None
 
 
-class RunOptions(PlanOptions, total=False):
+class RehearsalOptions(PlanOptions, total=False):
     inputs: Mapping[str, object] | None
+    memory_limit: str | int | None
+    threads: int | None
+    batch_id: str | None
+
+
+class RunOptions(RehearsalOptions, total=False):
+    fixes: FilePath | None
     write: bool
     force: bool
     dry_run: bool
     dry_run_n: int | None
     dry_run_output: FilePath | None
-    memory_limit: str | int | None
-    threads: int | None
     engine: Literal["local", "ray"]
-    batch_id: str | None
     report: FilePath | None
     result: FilePath | None
     metrics_spool_dir: FilePath | None

@@ -33,6 +33,7 @@ class Hooks(Struct, kw_only=True):
     observer: Observer = field(default_factory=Observer)
     on_task: Callable[[Progress], None] = lambda _: None
     on_start: Callable[[Execution], None] = lambda _: None
+    on_finish: Callable[[], None] = lambda: None  # while the engine is still there
 
 
 def perform(pipeline: Pipeline, options: RunOptions, hooks: Hooks) -> Result:
@@ -87,6 +88,10 @@ def _attempt(
         keeps_frames=hooks.keeps_frames,
         observer=hooks.observer,
     )
+    if (fixes := options.get("fixes")) is not None:
+        from holdback.report.fixes.overlay import Fixes
+
+        request.corrections = Fixes(os.fspath(fixes))
     with plan.document.redacting():
         record.execution = execution = Execution(plan, request)
         if page:
@@ -98,6 +103,7 @@ def _attempt(
             with _engine(plan, options, hooks.on_task) as engine:
                 record.threads = engine.limits.threads
                 execution.perform(engine)
+                hooks.on_finish()
     preview = b"".join(file.getvalue() for sink in plan.sinks for name, file in previews.files if name == sink.label)
     if path := options.get("dry_run_output"):
         Path(path).write_bytes(preview)

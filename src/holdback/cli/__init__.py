@@ -15,6 +15,8 @@ from holdback.version import VERSION
 
 COMMANDS = {
     "run": "run a pipeline",
+    "why": "tell the story of a group, a line or a total",
+    "fix": "list the cells to correct, in a fixes file",
     "init": "write a pipeline for a data file",
     "guess": "propose int or float for the columns declared `numeric`",
     "explain": "say what a diagnostic code means",

@@ -25,6 +25,10 @@ def add_pipeline_arguments(parser: argparse.ArgumentParser) -> None:
     add("--log-level", choices=LEVELS, default="info", help="default: info")
 
 
+def add_fixes_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--fixes", metavar="FILE", help="lay these corrections over the input; see `holdback fix`")
+
+
 def options_of(args: argparse.Namespace) -> RunOptions:
     from holdback.api.options import RunOptions
 

@@ -7,7 +7,7 @@ import sys
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
-from holdback.cli.flags import add_pipeline_arguments, options_of
+from holdback.cli.flags import add_fixes_argument, add_pipeline_arguments, options_of
 from holdback.cli.terminal import Terminal, is_screen
 from holdback.errors import Refused
 
@@ -21,6 +21,7 @@ _EXITS = """exit codes: 0 done; 1 refused; 2 published, with dead letters; 3 sto
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EXITS
     add_pipeline_arguments(parser)
+    add_fixes_argument(parser)
     add = parser.add_argument
     add("--force", action="store_true", help="overwrite outputs even under `if_exists: error`")
     add(

@@ -38,6 +38,7 @@ class Route(Step):
         super().__init__(node, site, feeds)
         self.stage = "route_eval"
         self.layout = layout = feeds[0].layout
+        self.config = node.config
         self.default = node.config.default
         self.multiplies = node.config.mode == "inclusive"
         self.conditions = {

@@ -44,6 +44,7 @@ class Transform(Step):
         if window and others and window.on is None and others[0].step.number in feed.steps:
             others = []  # the Source is upstream, so this is the ordinary window
         super().__init__(node, site, [feed, *(structs.replace(other, side=True) for other in others)])
+        self.config = config
         self.layout = layout = feed.layout
         declared = [self.variables.stored[one.scope, one.name] for one in config.declares]
         for stored in declared:

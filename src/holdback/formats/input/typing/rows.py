@@ -67,6 +67,10 @@ class RowTyper:
         why = pl.concat(reasons).sort(_ROW).drop(_ROW)
         return Rejections(rows.filter(~failed), rows.filter(failed).hstack(why), cells.filter(failed).select(texts))
 
+    def value_of(self, column: Column, text: str) -> pl.Series:
+        """A value that the user has typed. It is refused if it does not fit the column."""
+        return self._constant(column, "value", text, None)
+
     def _broken_reasons(self, cells: pl.DataFrame) -> pl.DataFrame:
         broken = cells.select(BROKEN, BROKEN_TEXT).with_row_index(_ROW).drop_nulls(BROKEN)
         text = pl.col(BROKEN_TEXT)

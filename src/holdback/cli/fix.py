@@ -1,0 +1,45 @@
+"""`holdback fix`."""
+
+import argparse
+import shlex
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from holdback.cli.flags import add_pipeline_arguments, options_of
+from holdback.cli.terminal import Terminal
+from holdback.report.wording import some
+
+if TYPE_CHECKING:
+    from holdback.report.fixes.listing import Listing
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Nothing is published. A file that exists keeps its rows, and gains those for the failures left."
+    add_pipeline_arguments(parser)
+    parser.add_argument(
+        "--output", "-o", default="fixes.csv", metavar="FILE", help="a .csv or .xlsx file (default: fixes.csv)"
+    )
+
+
+def main(args: argparse.Namespace) -> int:
+    terminal = Terminal(sys.stdout)
+    with terminal.attached(args.log_level):
+        from holdback.api.rehearsal import list_fixes
+        from holdback.api.running import Hooks
+
+        listing = list_fixes(args.pipeline, args.output, options_of(args), Hooks(on_start=terminal.follow))
+    print(*_advice(listing, args.pipeline), sep="\n")
+    return 0
+
+
+def _advice(listing: Listing, pipeline: str) -> Iterator[str]:
+    run = shlex.join(["holdback", "run", pipeline, "--fixes", listing.path])
+    yield f"{listing.path}: {some(listing.added, 'row')} added" + (f", {listing.kept:,} kept" if listing.kept else "")
+    if listing.failed_totals:
+        yield f"{some(listing.failed_totals, 'total')} failed, with no one cell at fault: see `holdback why --total`."
+    if listing.failed_lines:
+        yield f"To correct: {some(listing.failed_lines, 'line')}. Type the right value in the column `now`,"
+        yield f"or <empty> for an empty cell, or <drop> to leave the line out. Then: {run}"
+    else:
+        yield f"With these fixes no line fails. Next: {run}" if listing.kept else "No line fails."

@@ -1,0 +1,88 @@
+"""From what a failing check read, back to the columns of the Source that the failed line came from."""
+
+from collections.abc import Collection, Iterable
+from functools import cache
+from typing import NamedTuple
+
+from holdback.cxl import READ_SEPARATOR
+from holdback.nodes.combine import Combine
+from holdback.nodes.reshape import Reshape
+from holdback.nodes.sink import Sink
+from holdback.nodes.source import Source
+from holdback.nodes.step import Step
+from holdback.nodes.transform import Transform
+from holdback.report.fixes.sheet import WHOLE_LINE
+
+
+class Check(NamedTuple):
+    """What a failure says of the check that failed."""
+
+    step: Step
+    category: str
+    read: str | None
+    field: str | None
+
+
+def fields_behind(check: Check, source: Source) -> list[str]:
+    """As the file names them. Where the check read none of them, any may be at fault."""
+    if check.step is source and check.category == "structural_validation":
+        return [WHOLE_LINE]
+    if check.category == "late_record" and source.config.watermark:
+        names: Collection[str] = [source.config.watermark.column]
+    else:
+        names = _traced(check.step, _read_by(check), source) or _traced(check.step, _join_columns(check.step), source)
+    columns = [column for column in source.input.schema if column.name in names] or source.input.schema
+    return list(dict.fromkeys(str(column.field) for column in columns))
+
+
+def _read_by(check: Check) -> list[str]:
+    if check.read:
+        return check.read.split(READ_SEPARATOR)
+    if isinstance(check.step, Sink):
+        return [check.step.output.choice.sources.get(check.field or "", "")]
+    return [check.field] if check.field else []
+
+
+def _join_columns(step: Step) -> set[str]:
+    """They decide what a line gets from the other inputs."""
+    if not isinstance(step, Combine):
+        return set()
+    return {name for one in step.matchings for compared in one.link.comparisons for name in compared.joined.columns}
+
+
+def _traced(start: Step, inputs: Iterable[str], source: Source) -> frozenset[str]:
+    """`inputs` are columns as the step's own expressions name them."""
+
+    @cache
+    def behind(step: Step, name: str) -> frozenset[str]:
+        if not step.feeds:
+            return frozenset([name] if step is source else [])
+        found: set[str] = set()
+        for index, feed in enumerate(step.feeds):
+            if source.number in feed.layout.origins and (step is start or not feed.side):
+                for column in _in_feed(step, index, name):
+                    found = found.union(*(behind(feed.step, read) for read in _made_of(feed.step, column)))
+        return frozenset(found)
+
+    return frozenset().union(*(behind(start, name) for name in inputs))
+
+
+def _in_feed(step: Step, index: int, name: str) -> list[str]:
+    if not isinstance(step, Combine):
+        return [name]
+    side = step.sides[index]
+    return [column for column in side.layout.columns if side.column(column) == name]
+
+
+def _made_of(step: Step, column: str) -> Collection[str]:
+    """The inputs behind one of a step's output columns."""
+    match step:
+        case Transform():
+            return step.program.reads_for(column)
+        case Combine():
+            read = step.program.reads_for(column) if step.program else [step.driver.column(column)]
+            return read if any(_in_feed(step, 0, name) for name in read) else _join_columns(step)
+        case Reshape():
+            values = [given[column] for rule in step.rules for given in (rule.sets, rule.overrides) if column in given]
+            return {column}.union(*(value.columns for value in values))
+    return [column]
