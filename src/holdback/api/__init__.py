@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, Unpack
+from typing import TYPE_CHECKING, Literal, Unpack, cast
 
 from holdback.api.options import FilePath, Pipeline, PlanOptions, RehearsalOptions, RunOptions, load_plan
 from holdback.api.result import Result
@@ -62,7 +62,7 @@ def why(
         where={name: _as_argument(value) for name, value in where.items()},
         source=source,
     )
-    return tell(pipeline, asked, RunOptions(**options, fixes=fixes), Hooks())
+    return tell(pipeline, asked, cast(RunOptions, {**options, "fixes": fixes}), Hooks())
 
 
 def fix(pipeline: Pipeline, output: FilePath = "fixes.csv", **options: Unpack[RehearsalOptions]) -> Listing:
@@ -70,7 +70,7 @@ def fix(pipeline: Pipeline, output: FilePath = "fixes.csv", **options: Unpack[Re
     from holdback.api.rehearsal import list_fixes
 
     _refuse_unknown(options, RehearsalOptions.__optional_keys__)
-    return list_fixes(pipeline, output, RunOptions(**options), Hooks())
+    return list_fixes(pipeline, output, cast(RunOptions, options), Hooks())
 
 
 def _as_argument(value: object) -> str:

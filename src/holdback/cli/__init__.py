@@ -20,6 +20,8 @@ COMMANDS = {
     "init": "write a pipeline for a data file",
     "guess": "propose int or float for the columns declared `numeric`",
     "explain": "say what a diagnostic code means",
+    "schema": "print the JSON Schema of pipeline files, for editors",
+    "completion": "print a script that lets a shell complete these commands",
     "metrics": "gather the metrics files of earlier runs",
     "cxl": "check, try or lay out a CXL program",
 }
@@ -38,7 +40,7 @@ def parser(commands: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentParser
     top.add_argument("--version", "-V", action="version", version=f"holdback {VERSION}")
     choices = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, purpose in COMMANDS.items():
-        command = choices.add_parser(name, help=purpose, description=purpose.capitalize() + ".")
+        command = choices.add_parser(name, help=purpose, description=purpose[0].upper() + purpose[1:] + ".")
         if name in commands:
             import_module(f"{__name__}.{name}").add_arguments(command)
     return top

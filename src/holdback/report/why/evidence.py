@@ -48,8 +48,8 @@ class Evidence:
     def behind(self, total: Total) -> dict[str, Table]:
         """What the total counts, what it no longer does, and what failed before it could."""
         number, last = total.aggregate.number, len(self.tracer.passes[total.aggregate.number])
-        links = concat([self.nothing, *self._noted(BEHIND)])
-        links = park(fold(links, [ORIGIN, "other"], lambda _: [pl.all().max()]))
+        every_pass = concat([self.nothing, *self._noted(BEHIND)])
+        links = park(fold(every_pass, [ORIGIN, "other"], lambda _: [pl.all().max()]))
         verdicts = concat([self._failed(), self._condemned().map(lambda frame: frame.filter(step=number))])
         reasons = first_rows(verdicts, [ORIGIN]).map(lambda frame: frame[[ORIGIN, "step", "event", "detail"]])
         retracted = links.stream(self.engine).map(
@@ -75,9 +75,7 @@ class Evidence:
     def _condemned(self) -> Rows:
         """`detail` has the reasons of the failure at fault, if a failure is."""
         narrow = [
-            rows.map(
-                lambda frame, number=step.number: frame.select(ORIGIN, FILE, LINE, CAUSE, pl.lit(number).alias(STEP))
-            )  # type: ignore[misc]
+            rows.map(partial(_causes, step.number))
             for step in self.execution.plan.steps
             for rows in self._noted((step.number, "condemned"))
         ]
@@ -99,6 +97,10 @@ class Evidence:
         rows = lookup(lookup(rows, self.names, [ORIGIN]), park(others), ["other"])
         rows = rows.map(lambda frame: frame.with_columns(name("name", ORIGIN), name("other name", "other")))
         return park(sort(rows, [SortKey(pl.col(column)) for column in (ORIGIN, "step", "run", "other")]))
+
+
+def _causes(step: int, condemned: pl.DataFrame) -> pl.DataFrame:
+    return condemned.select(ORIGIN, FILE, LINE, CAUSE, pl.lit(step).alias(STEP))
 
 
 def _failures(frame: pl.DataFrame) -> pl.DataFrame:

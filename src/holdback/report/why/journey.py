@@ -73,8 +73,8 @@ class Journey:
         parts += [
             {"outcome": "written", "values": json.loads(one["values"])} for one in self._last(step, Event.WRITTEN)[:1]
         ]
-        for total in dict.fromkeys(event["other name"] for event in self._last(step, Event.COUNTED)):
-            parts.append({"outcome": "counted", "total": total})
+        totals = dict.fromkeys(event["other name"] for event in self._last(step, Event.COUNTED))
+        parts += [{"outcome": "counted", "total": total} for total in totals]
         for port in dict.fromkeys(event["detail"] for event in left):
             outcome = "passed" if step is not self.maker else "made" if step.feeds else "read"
             parts.append({"outcome": outcome, "port": port or None})
