@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test lint
+.PHONY: test test-ray lint
 
 test: .venv/ready
 	$(BIN)/pytest -q -n auto
+
+test-ray: .venv/ready
+	$(BIN)/pytest -q -m "" tests/ray
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -1,0 +1,24 @@
+import secrets
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def ray_environment():
+    """No cluster of the developer's is used, and Ray saves no token in their home folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("RAY_ADDRESS", raising=False)
+        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+        yield
+
+
+@pytest.fixture(scope="module")
+def cluster(ray_environment):
+    import ray
+
+    from holdback.runtime.ray.cluster import connect
+
+    connect(2)
+    yield
+    ray.shutdown()
