@@ -123,6 +123,13 @@ def test_one_object_over_several_lines_asks_for_a_record_path(tmp_path, content)
     assert "record_path" in fault(tmp_path, content)
 
 
+def test_a_cut_may_fall_anywhere_around_the_end_of_the_array(tmp_path):
+    (tmp_path / "in.json").write_text('{"d": [{"id": 1}, {"id": 2}], "z": [1, 2, {"id": 3}], "y": 1}')
+    input_ = harness.source(tmp_path, f"path: in.json, {ID}, options: {{record_path: d}}")
+    for size in range(30, 180, 3):
+        assert harness.drain(input_, size).rows == [(1,), (2,)]
+
+
 def test_record_path_passes_over_everything_else(tmp_path):
     other = json.dumps({"rows": [{"id": 9, "s": '],"}'}] * 60_000}, separators=(",", ":"))
     content = f'{{"before": {other},\n"a": {{"n": 1, "ro\\u0077s": [\n{{"id": 1}}]}}, "after": [{other}]}}'

@@ -45,10 +45,13 @@ def value_length(data: bytes, is_last: bool) -> int | None:
         raise Malformed(TOO_DEEP, 0) from None
     except msgspec.DecodeError as error:
         reason, offset = explained(error)
-        if offset is None or (not is_last and offset > len(data) - _LONGEST_TOKEN):
+        if offset is None:
             return None
-        if reason == "trailing characters":
+        near_cut = not is_last and offset > len(data) - _LONGEST_TOKEN
+        if reason == "trailing characters" and (data[:1] in _CLOSERS or not near_cut):
             return offset - 1
+        if near_cut:
+            return None
         near = " ".join(data[max(0, offset - _EXCERPT) : offset + _EXCERPT].decode(errors="ignore").split())
         raise Malformed(f"the JSON is malformed: {reason}, near {near!r}", offset) from None
     return len(data) if is_last else None
@@ -184,7 +187,10 @@ class Cursor:
                 raise self._fatal("the JSON is malformed: no value follows a comma")
             data, is_last = self._ahead(size)
             length = self._length(opener + data, is_last, -1)
-            yield _last_comma(data) if length is None else len(data[: length - 1].rstrip(WHITE)) - 1
+            if length is None:
+                yield _last_comma(data[: -_LONGEST_TOKEN - 1])  # what lies near the cut is not known to be sound
+            else:
+                yield len(data[: length - 1].rstrip(WHITE)) - 1
             if self._expect(b"," + closer) == closer:
                 return
 
