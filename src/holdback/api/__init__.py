@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, Unpack, cast
 
 from holdback.api.options import FilePath, Pipeline, PlanOptions, RehearsalOptions, RunOptions, load_plan
 from holdback.api.result import Result
-from holdback.api.running import Hooks, perform
+from holdback.api.running import Hooks, explained, perform
 from holdback.errors import as_errors, did_you_mean
 
 if TYPE_CHECKING:
@@ -30,11 +30,8 @@ def run(pipeline: Pipeline, **options: Unpack[RunOptions]) -> Result:
 
 def explain(pipeline: Pipeline, format: Literal["text", "json", "dot"] = "text", **options: Unpack[PlanOptions]) -> str:
     """The plan, as `holdback run --explain` prints it. No row is read."""
-    from holdback.plan.explain import FORMATS
-
     _refuse_unknown(options, PlanOptions.__optional_keys__)
-    with as_errors():
-        return FORMATS[format](load_plan(pipeline, options))
+    return explained(pipeline, format, cast(RunOptions, options))
 
 
 def why(

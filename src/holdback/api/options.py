@@ -41,13 +41,17 @@ class RunOptions(RehearsalOptions, total=False):
     report: FilePath | None
     result: FilePath | None
     metrics_spool_dir: FilePath | None
+    # These always hold, or concern printing, which only the command line does.
+    allow_absolute_paths: bool
+    quiet: bool
+    log_level: Literal["error", "warn", "info", "debug", "trace"]
 
 
 def load_plan(pipeline: Pipeline, options: PlanOptions) -> Plan:
     params = {name: str(value) for name, value in (options.get("param") or {}).items()}
     if env := options.get("env"):
         params["CLINKER_ENV"] = env
-    document = document_of(pipeline) if isinstance(pipeline, Mapping) else read_document(pipeline, params)
+    document = document_of(pipeline, params) if isinstance(pipeline, Mapping) else read_document(pipeline, params)
     base_dir, rules_path = options.get("base_dir"), options.get("rules_path")
     with document.redacting():
         return Plan(document, Path(base_dir) if base_dir else None, os.fspath(rules_path) if rules_path else None)

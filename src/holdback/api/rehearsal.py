@@ -9,7 +9,7 @@ from holdback.api.options import FilePath, Pipeline, RunOptions
 from holdback.api.running import Hooks, perform
 from holdback.commit.execution import Execution
 from holdback.commit.ledger import Ledger
-from holdback.commit.observer import Observer
+from holdback.commit.observer import Observer, Observers
 from holdback.commit.stops import FailFast, check_rates
 from holdback.errors import Error, Refused
 from holdback.nodes.run import Run
@@ -46,7 +46,8 @@ class Asked(Struct, kw_only=True):
 def tell(pipeline: Pipeline, asked: Asked, options: RunOptions, hooks: Hooks) -> Story:
     def prepare(execution: Execution) -> Callable[[], Story]:
         plan, handling = execution.plan, execution.plan.error_handling
-        execution.request.observer = tracer = Tracer(plan, asked.question(plan))
+        tracer = Tracer(plan, asked.question(plan))
+        execution.request.observer = Observers(hooks.observer, tracer)
 
         def finish() -> Story:
             plan.error_handling = handling
@@ -62,7 +63,7 @@ def list_fixes(pipeline: Pipeline, output: FilePath, options: RunOptions, hooks:
 
     def prepare(execution: Execution) -> Callable[[], Listing]:
         execution.request.corrections = fixes = Fixes(path, listing=True)
-        execution.request.observer = failures = _Failures()
+        execution.request.observer = Observers(hooks.observer, failures := _Failures())
         return lambda: write_listing(fixes, execution, failures.ledger)
 
     return _rehearse(pipeline, options, hooks, prepare)

@@ -13,7 +13,7 @@ from holdback.api.options import Pipeline, RunOptions, check_options, limits_of,
 from holdback.api.result import Result
 from holdback.commit.execution import Execution, Request
 from holdback.commit.observer import Observer, Observers
-from holdback.errors import Error, as_errors
+from holdback.errors import Error, Refused, as_errors, did_you_mean
 from holdback.formats import Target
 from holdback.formats.registry import optional_library
 from holdback.plan import Plan
@@ -37,7 +37,7 @@ class Hooks(Struct, kw_only=True):
 
 
 def perform(pipeline: Pipeline, options: RunOptions, hooks: Hooks) -> Result:
-    record = metrics.Record(os.fspath(pipeline) if isinstance(pipeline, str | os.PathLike) else "")
+    record = _record(pipeline)
     page = _page(record.config_path, options) if options.get("report") is not None or hooks.keeps_frames else None
     try:
         with as_errors():
@@ -61,6 +61,29 @@ def perform(pipeline: Pipeline, options: RunOptions, hooks: Hooks) -> Result:
     if page:
         page.end(None)
     return result
+
+
+def explained(pipeline: Pipeline, format: str, options: RunOptions) -> str:
+    from holdback.plan.explain import FORMATS
+
+    record, error = _record(pipeline), None
+    try:
+        with as_errors():
+            if format not in FORMATS:
+                raise Refused(f"`{format}` is not a form of plan", remedy=did_you_mean(format, FORMATS))
+            check_options(options)
+            record.execution = Execution(plan := load_plan(pipeline, options), Request())
+            return FORMATS[format](plan)
+    except Error as refusal:
+        error = refusal
+        raise
+    finally:
+        if path := options.get("result"):
+            metrics.save(record.fields(error), Path(path), required=error is None)
+
+
+def _record(pipeline: Pipeline) -> metrics.Record:
+    return metrics.Record(os.fspath(pipeline) if isinstance(pipeline, str | os.PathLike) else "")
 
 
 def _page(pipeline: str, options: RunOptions) -> Report:

@@ -40,17 +40,32 @@ def parser(commands: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentParser
     top.add_argument("--version", "-V", action="version", version=f"holdback {VERSION}")
     choices = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, purpose in COMMANDS.items():
-        command = choices.add_parser(name, help=purpose, description=purpose[0].upper() + purpose[1:] + ".")
+        command = choices.add_parser(
+            name, help=purpose, description=purpose[0].upper() + purpose[1:] + ".", allow_abbrev=False
+        )
         if name in commands:
             import_module(f"{__name__}.{name}").add_arguments(command)
     return top
+
+
+def _parsed(argv: Sequence[str]) -> argparse.Namespace:
+    if list(argv[:1]) != ["run"]:
+        return parser(argv[:1]).parse_args(argv)
+    from holdback.cli import run
+
+    try:
+        run.check_arguments(args := parser(["run"]).parse_args(argv))
+    except Refused as refusal:
+        run.record_refusal(argv, refusal)
+        raise
+    return args
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     try:
         with as_errors():
-            args = parser(argv[:1]).parse_args(argv)
+            args = _parsed(argv)
             code: int = import_module(f"{__name__}.{args.command}").main(args)
             sys.stdout.flush()
             return code

@@ -4,10 +4,11 @@ import argparse
 import shlex
 import sys
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
-from holdback.cli.flags import add_pipeline_arguments, options_of
-from holdback.cli.terminal import Terminal
+from holdback.cli.flags import add_pipeline_arguments, options_of, same_run
+from holdback.cli.terminal import Terminal, is_screen
 from holdback.report.wording import some
 
 if TYPE_CHECKING:
@@ -28,13 +29,15 @@ def main(args: argparse.Namespace) -> int:
         from holdback.api.rehearsal import list_fixes
         from holdback.api.running import Hooks
 
-        listing = list_fixes(args.pipeline, args.output, options_of(args), Hooks(on_start=terminal.follow))
-    print(*_advice(listing, args.pipeline), sep="\n")
+        hooks = Hooks(on_start=terminal.follow)
+        with terminal.showing_progress(hooks) if is_screen(sys.stderr) else nullcontext():
+            listing = list_fixes(args.pipeline, args.output, options_of(args), hooks)
+    print(*_advice(listing, same_run(args)), sep="\n")
     return 0
 
 
-def _advice(listing: Listing, pipeline: str) -> Iterator[str]:
-    run = shlex.join(["holdback", "run", pipeline, "--fixes", listing.path])
+def _advice(listing: Listing, arguments: str) -> Iterator[str]:
+    run = f"holdback run {arguments} --fixes {shlex.quote(listing.path)}"
     yield f"{listing.path}: {some(listing.added, 'row')} added" + (f", {listing.kept:,} kept" if listing.kept else "")
     if listing.failed_totals:
         yield f"{some(listing.failed_totals, 'total')} failed, with no one cell at fault: see `holdback why --total`."

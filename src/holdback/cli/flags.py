@@ -1,6 +1,7 @@
 """The flags that every command which runs a pipeline takes."""
 
 import argparse
+import shlex
 from typing import TYPE_CHECKING, Any, cast
 
 from holdback.cli.terminal import LEVELS
@@ -34,6 +35,14 @@ def options_of(args: argparse.Namespace) -> RunOptions:
 
     given: dict[str, Any] = {name: value for name, value in vars(args).items() if name in RunOptions.__optional_keys__}
     return cast(RunOptions, given | {"param": dict(args.param or ())})
+
+
+def same_run(args: argparse.Namespace) -> str:
+    """The arguments with which another command sees the rows that this one saw."""
+    words = [args.pipeline, *(word for name, value in args.param or () for word in ("--param", f"{name}={value}"))]
+    for name in ("env", "base_dir", "rules_path"):
+        words += [f"--{name.replace('_', '-')}", value] if (value := getattr(args, name)) else []
+    return shlex.join(words)
 
 
 def _parameter(text: str) -> tuple[str, str]:

@@ -2,12 +2,13 @@
 
 import argparse
 import logging
-import shlex
 import sys
+from collections.abc import Sequence
 from contextlib import nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from holdback.cli.flags import add_fixes_argument, add_pipeline_arguments, options_of
+from holdback.cli.flags import add_fixes_argument, add_pipeline_arguments, options_of, same_run
 from holdback.cli.terminal import Terminal, is_screen
 from holdback.errors import Refused
 
@@ -43,25 +44,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     checks.add_argument("--dry-run-output", metavar="FILE", help="with -n: where the rows go, in place of stdout")
 
 
-def main(args: argparse.Namespace) -> int:
+def check_arguments(args: argparse.Namespace) -> None:
     if args.error_threshold is not None:
         remedy = "set `error_handling.type_error_threshold` in the pipeline"
         raise Refused("`--error-threshold` is not supported", remedy=remedy)
     if args.explain and args.report is not None:
         raise Refused("`--explain` runs nothing, so there is no report to write", remedy="leave out one of the two")
+
+
+def record_refusal(argv: Sequence[str], refusal: Refused) -> None:
+    """`--result` is written even if the other arguments make no sense."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--result", nargs="?")
+    path = parser.parse_known_args(argv)[0].result
+    if path and not path.lower().endswith((".yaml", ".yml")):  # as in `run --result pipeline.yaml`
+        from holdback.report import metrics
+
+        metrics.save(metrics.Record("").fields(refusal), Path(path), required=False)
+
+
+def main(args: argparse.Namespace) -> int:
     carries_data = args.explain in ("json", "dot") or (args.dry_run_n and not args.dry_run_output)
     terminal = Terminal(sys.stderr if carries_data else sys.stdout)
     with terminal.attached(args.log_level):
-        from holdback.api.options import check_options, load_plan
-        from holdback.api.running import Hooks, perform
+        from holdback.api.running import Hooks, explained, perform
         from holdback.report.summary import Invocation, summary
 
         options = options_of(args)
         if args.explain:
-            from holdback.plan.explain import FORMATS
-
-            check_options(options)
-            print(FORMATS[args.explain](load_plan(args.pipeline, options)))
+            print(explained(args.pipeline, args.explain, options))
             return 0
         hooks = Hooks(on_start=terminal.follow)
         with nullcontext() if args.quiet or not is_screen(sys.stderr) else terminal.showing_progress(hooks):
@@ -75,18 +86,10 @@ def main(args: argparse.Namespace) -> int:
         for line in (
             ()
             if args.quiet
-            else summary(result.execution, Invocation(_same_run(args), vars(args).get("fixes"), args.report))
+            else summary(result.execution, Invocation(same_run(args), vars(args).get("fixes"), args.report))
         ):
             logging.getLogger("holdback").info("%s", line.text, extra={"tone": line.tone})
         return result.exit_code
-
-
-def _same_run(args: argparse.Namespace) -> str:
-    """The arguments with which another command sees the rows that this one saw."""
-    words = [args.pipeline, *(word for name, value in args.param or () for word in ("--param", f"{name}={value}"))]
-    for name in ("env", "base_dir", "rules_path"):
-        words += [f"--{name.replace('_', '-')}", value] if (value := getattr(args, name)) else []
-    return shlex.join(words)
 
 
 def _print_outputs(execution: Execution) -> None:

@@ -2,9 +2,10 @@
 
 import argparse
 import sys
+from contextlib import nullcontext
 
 from holdback.cli.flags import add_fixes_argument, add_pipeline_arguments, options_of
-from holdback.cli.terminal import Terminal
+from holdback.cli.terminal import Terminal, is_screen
 from holdback.errors import Refused
 
 
@@ -32,6 +33,8 @@ def main(args: argparse.Namespace) -> int:
         from holdback.api.running import Hooks
 
         asked = Asked(key=args.key, row=args.row, total=total, where=where, source=args.source)
-        story = tell(args.pipeline, asked, options_of(args), Hooks(on_start=terminal.follow))
+        hooks = Hooks(on_start=terminal.follow)
+        with terminal.showing_progress(hooks) if is_screen(sys.stderr) else nullcontext():
+            story = tell(args.pipeline, asked, options_of(args), hooks)
         sys.stdout.writelines(story.json_pieces() if args.json else [f"{story}\n"])
     return 0

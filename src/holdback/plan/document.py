@@ -74,12 +74,17 @@ def read_document(path: str | os.PathLike[str], params: Mapping[str, str] = {}) 
     return Document(name, Path(path).parent, text, load_yaml(expanded, name, shown=text), secrets, expanded)
 
 
-def document_of(pipeline: Mapping[str, Any]) -> Document:
-    """A pipeline given as Python values. Nothing in it is replaced, and its paths start from the working directory."""
-    text = json.dumps(pipeline, indent=1, ensure_ascii=False, default=str)
+def document_of(pipeline: Mapping[str, Any], params: Mapping[str, str] = {}) -> Document:
+    """A pipeline given as Python values. Only `params` are replaced, and paths start from the working directory."""
+
+    def value(found: re.Match[str]) -> str:
+        variable = (found[1] or "").partition(":-")[0]
+        return json.dumps(params[variable], ensure_ascii=False)[1:-1] if variable in params else found[0]
+
+    text = _REFERENCE.sub(value, json.dumps(pipeline, indent=1, ensure_ascii=False, default=str))
     return Document("<pipeline>", Path(), text, load_yaml(text, "<pipeline>"))
 
 
 def _place(file: str, found: re.Match[str]) -> Place:
     text, start = found.string, found.string.rfind("\n", 0, found.start()) + 1
-    return Place(file, text.count("\n", 0, start) + 1, found.start() - start + 1, text[start:].partition("\n")[0])
+    return Place(file, text.count("\n", 0, start) + 1, found.start() - start + 1, text[start : found.end()])

@@ -1,6 +1,7 @@
 """The text of a program, and refusals that point into it."""
 
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,6 +15,7 @@ UNKNOWN_NAME = "E203"
 WRONG_TYPE = "E200"
 
 _STACK_FRAMES = 50_000
+_STACK_TURN = threading.RLock()  # the limit is the whole process's, so one thread at a time may change it
 
 
 class Source(Struct, frozen=True):
@@ -39,9 +41,10 @@ def quoted(text: str) -> str:
 @contextmanager
 def deep_stack() -> Iterator[None]:
     """Room to walk the deepest tree that the language's own limits let through."""
-    before = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(before, _STACK_FRAMES))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(before)
+    with _STACK_TURN:
+        before = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(before, _STACK_FRAMES))
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(before)

@@ -68,8 +68,8 @@ class Journey:
     def _at(self, step: Step) -> Iterator[Fields]:
         entered, left = self._last(step, Event.ENTERED), self._last(step, Event.LEFT)
         parts = [self._failure(step, event) for event in self.ever[step.number, Event.FAILED]]
-        for event in self.ever[step.number, Event.CONDEMNED][:1]:
-            parts.append({"outcome": "condemned", "by": event["other name"]} | cause(self.tracer, event))
+        condemned = self.ever[step.number, Event.CONDEMNED][:1]
+        parts += [{"outcome": "condemned", "by": one["other name"]} | cause(self.tracer, one) for one in condemned]
         parts += [
             {"outcome": "written", "values": json.loads(one["values"])} for one in self._last(step, Event.WRITTEN)[:1]
         ]
