@@ -11,7 +11,8 @@ from holdback.runtime.join import join, lookup, without
 from holdback.runtime.limits import Limits
 from holdback.runtime.local import LocalEngine
 from holdback.runtime.notes import Notes
-from holdback.runtime.sort import SortKey, sort, sort_frame
+from holdback.runtime.order import SortKey, sort_frame
+from holdback.runtime.sort import sort
 from holdback.runtime.stream import Rows, Stream, concat
 from holdback.runtime.table import Table, numbered, park, rebatch, sequential, settled, stack
 

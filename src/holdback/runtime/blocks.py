@@ -75,6 +75,9 @@ class SpillStore(Store):
         if not block.rows:
             return in_memory(frame.clear())
         if self.budget.take(block.size):
+            # A copy, since a few rows cut from a batch still share its buffers, and would keep them all in memory.
+            copy = pl.read_ipc_stream(frame.write_ipc_stream(None, compression="uncompressed").getvalue())
+            block = Block(block.rows, block.size, lambda: copy)
             weakref.finalize(block, self.budget.release, block.size)
             return block
         try:

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, chain, islice
+from uuid import uuid4
 
 import polars as pl
 
 from holdback.runtime.blocks import Block
 from holdback.runtime.notes import Notes
+from holdback.runtime.order import SortKey, sort_frame
 from holdback.runtime.stream import Rows, Stream, concat
 from holdback.runtime.table import Table, numbered, park, rebatch
 from holdback.values.hidden import hidden
@@ -23,9 +25,10 @@ def scatter(rows: Rows, bucket_of: Callable[[pl.DataFrame], pl.Series]) -> dict[
 
     def deal(frames: Iterable[pl.DataFrame], notes: Notes) -> list[tuple[int, Block]]:
         (frame,) = frames
-        marked = frame.with_columns(bucket_of(frame).alias(_BUCKET))
-        pieces = marked.partition_by(_BUCKET, include_key=False, as_dict=True) or {(0,): frame}
-        return [(bucket, notes.store.keep(piece)) for (bucket,), piece in pieces.items()]
+        places = bucket_of(frame).to_frame(_BUCKET).with_row_index(_POSITION).group_by(_BUCKET).agg(_POSITION)
+        dealt, sizes = frame.rechunk()[places[_POSITION].explode()], places[_POSITION].list.len().to_list()
+        pieces = zip(places[_BUCKET], accumulate(sizes, initial=0), sizes, strict=False) if sizes else [(0, 0, 0)]
+        return [(bucket, notes.store.keep(dealt.slice(start, size))) for bucket, start, size in pieces]
 
     buckets = defaultdict(list)
     for bucket, block in chain.from_iterable(rebatch(rows, rows.engine.limits.bucket_bytes).results(deal)):
@@ -81,11 +84,16 @@ def hash_buckets(rows: Rows, keys: Sequence[str], seed: int = 0) -> list[Table]:
 def align(rows: Rows, columns: Callable[[Rows, str], Rows]) -> Rows:
     """Add columns that are worked out in another order, without moving the rows themselves.
 
-    `columns` gets the rows and the name of their position, and gives one row for each position, in any order.
+    `columns` gets the rows and the name of their position. It reads them all, and gives one row for each position.
     """
-    engine = rows.engine
-    table = park(rows)
-    added = columns(numbered(table.stream(engine), _POSITION), _POSITION)
+    engine, topic = rows.engine, (uuid4(),)
+
+    def keep(frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
+        notes.blocks[topic].append(notes.store.keep(frame.drop(_POSITION)))
+        return frame
+
+    added = columns(numbered(rows, _POSITION).noting(keep), _POSITION)
+    table = Table(engine.notes.blocks.pop(topic))
     pieces = table.pieces(engine.limits.bucket_bytes)
     if len(pieces) == 1:
         buckets = [park(added)]
@@ -94,6 +102,6 @@ def align(rows: Rows, columns: Callable[[Rows, str], Rows]) -> Rows:
         buckets = list(scatter(added, lambda frame: ends.search_sorted(frame[_POSITION], "right")).values())
 
     def beside(piece: Table, bucket: Table) -> Callable[[Notes], list[pl.DataFrame]]:
-        return lambda _: [piece.load().hstack(bucket.load().sort(_POSITION).drop(_POSITION))]
+        return lambda _: [piece.load().hstack(sort_frame(bucket.load(), [SortKey(pl.col(_POSITION))]).drop(_POSITION))]
 
     return Stream(engine, [beside(*pair) for pair in zip(pieces, buckets, strict=True)], len(pieces), settled=True)

@@ -21,7 +21,8 @@ def fold(rows: Rows, keys: Sequence[str], merge: Merge) -> Rows:
     size, repeatable = rows.engine.limits.bucket_bytes, rows.engine.distributed
 
     def reduce(frame: pl.DataFrame) -> pl.DataFrame:
-        return frame.group_by(keys, maintain_order=repeatable).agg(merge(frame.columns))
+        groups = frame.lazy().group_by(keys, maintain_order=repeatable)
+        return groups.agg(merge(frame.columns)).collect(engine="streaming")
 
     def finish(bucket: Table, _: Notes) -> list[pl.DataFrame]:
         merged: list[pl.DataFrame] = []

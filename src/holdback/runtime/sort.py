@@ -1,31 +1,16 @@
 """A stable sort of any size: deal rows into ranges of the first key, then sort each range by itself."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import polars as pl
 
 from holdback.runtime.engine import Engine
 from holdback.runtime.exchange import bucket_count, peek, scatter
+from holdback.runtime.order import SortKey, sort_frame
 from holdback.runtime.stream import Rows
 from holdback.runtime.table import Table, stream_of
 
 SAMPLES_A_BUCKET = 128
-
-
-class SortKey(NamedTuple):
-    """`value` has a flat type."""
-
-    value: pl.Expr
-    descending: bool = False
-    nulls_last: bool = False
-
-
-def sort_frame(frame: pl.DataFrame, keys: Sequence[SortKey]) -> pl.DataFrame:
-    if frame.height < 2 or not keys:
-        return frame
-    values, descending, nulls_last = zip(*keys, strict=True)
-    return frame.sort(values, descending=descending, nulls_last=nulls_last, maintain_order=True)
 
 
 def sort(rows: Rows, keys: Sequence[SortKey]) -> Rows:

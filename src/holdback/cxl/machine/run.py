@@ -116,7 +116,8 @@ class Run:
     def _input_rows(self, marks: pl.DataFrame, without: Iterable[str]) -> pl.DataFrame:
         marks = marks if marks[ROW].is_sorted() else marks.sort(ROW)
         rows = marks[ROW]
-        columns = {name: self.input[name].gather(rows) for name in without_temporaries(self.input, without)}
+        found = self.input[rows]
+        columns = {name: found[name] for name in without_temporaries(self.input, without)}
         return pl.DataFrame(columns | {column.name: column for column in marks if column.name != ROW})
 
     def _in_input(self, rows: pl.Series) -> pl.Series:

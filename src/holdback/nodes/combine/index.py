@@ -28,7 +28,7 @@ class Index:
             return
         self.values = {name: rows[name].to_physical().unique().sort() for name in ranges}
         self.width = rows.height + 2
-        group = self.keys.find(rows) if self.keys else pl.zeros(rows.height, pl.UInt32, eager=True)
+        group = self.keys.firsts if self.keys else pl.zeros(rows.height, pl.UInt32, eager=True)
         ranked = pl.DataFrame(
             [group.cast(pl.Int64).alias(_GROUP), *(self._rank(rows[name], "left") for name in ranges)]
         )

@@ -16,7 +16,7 @@ from holdback.nodes.run import Run
 from holdback.nodes.step import Step
 from holdback.nodes.transform.config import WindowConfig
 from holdback.nodes.transform.partitions import MEMBER, POSITIONAL, Load, Partitions, Work, argument_of, fault_of
-from holdback.runtime import Notes, Rows, SortKey, Stream, align, hash_buckets, lookup, park, sort, sort_frame
+from holdback.runtime import KeyIndex, Notes, Rows, SortKey, Stream, align, hash_buckets, lookup, park, sort, sort_frame
 from holdback.values import convert, group_key, hidden, unify
 
 _FOUND = hidden("partition found")
@@ -105,7 +105,9 @@ class Window:
             return work(pieces)
 
         def in_one(load: Load) -> pl.DataFrame:
-            return sort_frame(load(), self.sort_keys)
+            frame = load()  # partitions need only stand together, and their numbers sort faster than their keys
+            partition = SortKey(pl.lit(KeyIndex(frame, list(self.keys)).firsts))
+            return sort_frame(frame, [partition, *self.sort_keys[len(self.keys) :]])
 
         engine, parts = rows.engine, []
         for bucket in hash_buckets(rows, list(self.keys)):

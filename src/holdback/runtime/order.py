@@ -1,0 +1,49 @@
+"""Sorting one frame."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, cast
+
+import polars as pl
+
+from holdback.values.hidden import hidden
+
+
+class SortKey(NamedTuple):
+    """`value` has a flat type."""
+
+    value: pl.Expr
+    descending: bool = False
+    nulls_last: bool = False
+
+
+def sort_frame(frame: pl.DataFrame, keys: Sequence[SortKey]) -> pl.DataFrame:
+    """Stable."""
+    if frame.height < 2 or not keys:
+        return frame
+    columns = frame.with_columns(
+        key.value.alias(hidden(f"sort key {at}")) for at, key in enumerate(keys)
+    ).get_columns()[frame.width :]
+    if (order := _by_packed_integers(columns, keys)) is None:
+        descending, nulls_last = [key.descending for key in keys], [key.nulls_last for key in keys]
+        names = [column.name for column in columns]
+        ordering = pl.arg_sort_by(names, descending=descending, nulls_last=nulls_last, maintain_order=True)
+        order = pl.DataFrame(columns).select(ordering).to_series()
+    return frame if order.is_sorted() else frame.rechunk()[order]
+
+
+def _by_packed_integers(columns: Sequence[pl.Series], keys: Sequence[SortKey]) -> pl.Series | None:
+    """Where all the keys and the row's number fit in one integer, sorting that is several times as fast."""
+    height = len(columns[0])
+    packed, span = pl.int_range(height, dtype=pl.UInt64), height
+    for column, key in zip(reversed(columns), reversed(keys), strict=True):
+        values = column.cast(pl.UInt8) if column.dtype in (pl.Boolean, pl.Null) else column.to_physical()
+        if not values.dtype.is_integer():
+            return None
+        least, most = cast(int, values.min() or 0), cast(int, values.max() or 0)
+        if span * (most - least + 3) >= 1 << 63:
+            return None
+        wide = pl.lit(values if values.dtype in (pl.Int128, pl.UInt64) else values.cast(pl.Int64))
+        place = (pl.lit(most) - wide if key.descending else wide - least).cast(pl.UInt64) + 1
+        packed += place.fill_null(most - least + 2 if key.nulls_last else 0) * span
+        span *= most - least + 3
+    return pl.select((packed.sort() % height).cast(pl.UInt32)).to_series()
