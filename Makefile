@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DEMO := build/demo
 
-.PHONY: test test-ray lint
+.PHONY: demo test test-ray lint
 
 test: .venv/ready
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -rfEs -n auto
 
 test-ray: .venv/ready
 	$(BIN)/pytest -q -m "" tests/ray
@@ -14,6 +15,18 @@ lint: .venv/ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Exit code 2 is the point of the demo: published, with rows held back.
+demo: $(DEMO)/venv/ready
+	@cp examples/tour/pipeline.yaml examples/tour/orders.csv $(DEMO)
+	@cd $(DEMO) && { venv/bin/holdback run pipeline.yaml --report report.html; test $$? -eq 2; }
+	@printf '\nThose commands work in $(DEMO), where holdback is venv/bin/holdback.\n'
+	@printf 'Open the report in a browser: %s\n' "$(CURDIR)/$(DEMO)/report.html"
+
+$(DEMO)/venv/ready: pyproject.toml
+	$(PYTHON) -m venv $(DEMO)/venv
+	$(DEMO)/venv/bin/pip install -q --editable .
+	touch $@
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv

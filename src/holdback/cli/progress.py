@@ -19,6 +19,7 @@ from holdback.runtime import Progress, Rows
 PATIENCE = 1.0  # seconds before the line appears
 _REDRAW = 0.15
 _BAR = 20
+_WRITING = "on the way out"
 _ERASE = "\r\x1b[K"
 
 
@@ -57,11 +58,12 @@ class ProgressLine(Observer):
         self._lock = threading.Lock()
         self._visible = False
         self._run: Run | None = None
-        self._sources: list[Step] = []
-        self._read: dict[Step, int] = {}
+        self._read: dict[Step, int] = {}  # the rows of each Source so far
+        self._began: dict[Step | int, float] = {}  # by Source, or by the length of another stream
+        self._done = 0  # tasks of the stream that is shown
         self._doing, self._pass = "Starting", ""
         self._sink: Step | None = None
-        self._last_task = monotonic()
+        self._last_task, self._last_read = monotonic(), float("-inf")
 
     def start(self, run: Run, ledger: Ledger) -> None:
         self._run = run
@@ -71,29 +73,33 @@ class ProgressLine(Observer):
         self._do({"detect": "Tracing failures", "re-detect": "Tracing failures", "flush": "Judging groups"}.get(phase))
 
     def running(self, step: Step) -> None:
-        self._sources += [] if step.feeds else [step]
+        self._read |= {} if step.feeds else {step: 0}
         self._do(f"{'Reading' if not step.feeds else 'Working on' if step.ports else 'Preparing'} {step.name}")
 
     def writing(self, sink: Step, rows: Rows) -> Rows:
         self._sink = sink
         self._do(f"Writing {sink.name}")
-        return rows.counted((sink.number, "on the way out"))
+        return rows.counted((sink.number, _WRITING))
 
     def on_task(self, progress: Progress) -> None:
-        """Streams are lazy, so whether a Source is being read shows only in its count."""
+        """Streams are lazy and feed one another, so a Source's reading shows only in its count. It is what is shown."""
         assert self._run
-        counts, label, rows, size = self._run.engine.notes.counts, self._doing, 0, 0
-        if self._sink and counts[self._sink.number, "written"]:
-            self._sink, self._doing, label = None, "Finishing", "Finishing"
-        elif self._sink:
-            rows = counts[self._sink.number, "on the way out"]
-        for source in self._sources:
-            if (read := counts[source.number, "created"]) != self._read.get(source, 0):
-                self._read[source], label, rows = read, f"Reading {source.name}", read
+        counts, share = self._run.engine.notes.counts, progress.done / progress.expected
+        before, self._last_task = self._last_task, monotonic()
+        for source, known in self._read.items():
+            if (read := counts[source.number, "created"]) != known:
+                self._read[source], self._last_read = read, self._last_task
                 size = sum(file.size for step, _, file in self._run.files if step == source.number)
-        is_new = progress.done == 1 or label != self.work.label
-        since, self._last_task = self._last_task if is_new else self.work.since, monotonic()
-        self.work = Work(label, since, progress.done / progress.expected, rows, size)
+                self.work = Work(f"Reading {source.name}", self._began.setdefault(source, before), share, read, size)
+                return
+        if self._sink and counts[self._sink.number, "written"]:
+            self._sink, self._doing = None, "Finishing"
+        if progress.done == 1:
+            self._began[progress.expected] = before
+        is_next = progress.done in (1, self._done + 1) or self.work.share in (None, 1) or bool(self.work.size)
+        if is_next and self._last_task - self._last_read > PATIENCE:
+            self._done, rows = progress.done, counts[self._sink.number, _WRITING] if self._sink else 0
+            self.work = Work(self._doing, self._began.get(progress.expected, self.work.since), share, rows)
 
     @contextmanager
     def drawn(self) -> Iterator[None]:
@@ -117,7 +123,7 @@ class ProgressLine(Observer):
     def _do(self, doing: str | None) -> None:
         if doing:
             self._doing = self._pass + doing
-            self.work = Work(self._doing, monotonic())
+            self.work, self._last_read = Work(self._doing, monotonic()), float("-inf")
 
     def _draw(self, ended: threading.Event) -> None:
         pause = PATIENCE

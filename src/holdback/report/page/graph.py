@@ -33,6 +33,7 @@ class Arrow(Struct):
     y: int
     rows: int | None
     deferred: bool
+    upright: bool  # it goes straight down to the next row
 
 
 class Graph(Struct):
@@ -78,7 +79,7 @@ def lay_out(plan: Plan, accounts: Accounts) -> Graph:
             path.append(f"{'L' if hop else 'M'}{start} {bottom}C{start} {bend} {end} {bend} {end} {bottom + _DROP - 7}")
         count = accounts.nodes[feed.step.name].ports[feed.port] if accounts.nodes else None
         label = (xs[1], y + _DROP + HEIGHT // 2) if len(xs) > 2 else ((xs[0] + xs[1]) // 2, y + _DROP // 2 - 2)
-        arrows.append(Arrow(feed, "".join(path), *label, count, feed.step.number in members))
+        arrows.append(Arrow(feed, "".join(path), *label, count, feed.step.number in members, xs == [xs[0]] * 2))
     return Graph(width, top(len(rows)) - _DROP + _MARGIN, boxes, arrows)
 
 

@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import Any
 
 import polars as pl
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from holdback.commit.causes import CAUSE
 from holdback.commit.dead_letters import TRIGGER, name_of, record_columns
@@ -65,6 +65,8 @@ def held_groups(execution: Execution) -> list[Group]:
         letters = list(islice(same, MOST_LINES))
         size = sum(letter[_SIZE] for letter in chain(letters, same))
         lines = [_line(letter, names, execution) for letter in letters]
+        if letters[0][ROLE] == Role.GROUP_CHECK:  # no one line is at fault
+            lines = [structs.replace(line, marked=[n for n in lines[0].marked if n in line.cells]) for line in lines]
         marked = {name for line in lines for name in line.marked}
         filled = [name for name in names if name in marked or any(name in line.cells for line in lines)]
         kept = set(sorted(filled, key=lambda name: name not in marked)[:MOST_COLUMNS])

@@ -47,6 +47,7 @@ def render(report: Report) -> str:
     execution = report.execution
     plan, accounts = (execution.plan, execution.accounts) if execution else (None, Accounts())
     redact = plan.document.redact if plan else str
+    moments = report.recording.moments if report.recording else []
     script = files(__package__).joinpath("templates/page.js").read_text("utf-8")
     facts = {
         "report": report,
@@ -57,7 +58,7 @@ def render(report: Report) -> str:
         "shows_rows": not plan or plan.error_handling.dlq.include_source_row,
         "graph": graph.lay_out(plan, accounts) if plan and len(plan.steps) <= MOST_DRAWN else None,
         "groups": held_groups(execution) if execution else [],
-        "moments": report.recording.moments if report.recording else [],
+        "moments": moments if moments and moments[-1].number else [],
         "started": execution.started if execution else datetime.now(UTC),
         "script": Markup(script),
         "script_hash": b64encode(sha256(script.encode()).digest()).decode(),
