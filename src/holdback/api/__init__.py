@@ -4,10 +4,10 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, Unpack, cast
 
-from holdback.api.options import FilePath, Pipeline, PlanOptions, RehearsalOptions, RunOptions, load_plan
+from holdback.api.options import FilePath, Pipeline, PlanOptions, RehearsalOptions, RunOptions
 from holdback.api.result import Result
 from holdback.api.running import Hooks, explained, perform
-from holdback.errors import as_errors, did_you_mean
+from holdback.errors import did_you_mean
 
 if TYPE_CHECKING:
     from holdback.report.fixes.listing import Listing

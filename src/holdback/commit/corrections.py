@@ -1,7 +1,6 @@
 """How fixes get into a run. An ordinary run has the corrections that change nothing."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 
 from holdback.commit.accounts import Accounts
 from holdback.nodes.run import Patch, Run
@@ -19,7 +18,5 @@ class Corrections:
         """By Source."""
         return {}
 
-    @contextmanager
-    def verified(self, run: Run, accounts: Accounts) -> Iterator[None]:
-        """Surrounds the reading of the Sources, and raises if a correction has not found its line."""
-        yield
+    def verify(self, run: Run, accounts: Accounts) -> None:
+        """Once the Sources are read, and after each later pass. Raises if a correction has not found its line."""

@@ -4,7 +4,6 @@ import json
 import uuid
 from collections.abc import Callable, Hashable, Mapping
 from datetime import UTC, datetime
-from functools import partial
 from hashlib import sha256
 from typing import BinaryIO
 
@@ -117,9 +116,13 @@ class Execution:
         observer.start(run, ledger)
         sinks = Sinks(plan, run, delivery, observer)
         evaluator = Evaluator(plan, run, ledger, observer, sinks.deliver)
+
+        def check() -> None:
+            self.request.corrections.verify(run, self.accounts)  # a line may fail only because its fix did not take
+            fail_fast.check(run)
+
         try:
-            with self.request.corrections.verified(run, self.accounts):
-                self.retraction = Loop(evaluator, partial(fail_fast.check, run)).settle()
+            self.retraction = Loop(evaluator, check).settle()
         finally:
             self.accounts.sources = {one.name: SourceAccount(lines_read=one.rows_read(run)) for one in plan.sources}
         evaluator.waiting.clear()
@@ -148,6 +151,7 @@ class Execution:
             for source in self.plan.sources
             if source.input.has_extras([file for step, _, file in self.files if step == source.number])
         ]
+        patches = self.request.corrections.patches(self.plan, engine)
         return Run(
             engine=engine,
             execution_id=self.execution_id,
@@ -157,8 +161,8 @@ class Execution:
             with_extras=frozenset(with_extras),
             revisable=self.plan.regions.revisable,
             row_limit=self.request.row_limit,
-            patches=self.request.corrections.patches(self.plan, engine),
-            halted=fail_fast.halted,
+            patches=patches,
+            halted=lambda source: not patches and fail_fast.halted(source),
         )
 
     def _publish(self, publication: Publication, delivery: Delivery) -> None:

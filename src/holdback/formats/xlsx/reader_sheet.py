@@ -6,6 +6,7 @@ a formula that was never calculated as an empty cell, so the cells are streamed 
 
 import re
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -28,6 +29,7 @@ MAX_STYLE_BYTES = 8 * MIB
 MAX_HELD_TEXT_BYTES = 128 * MIB  # a workbook lists its distinct texts apart from the cells, so they stay in memory
 
 UNCALCULATED = object()  # a formula that was saved without its result
+_WARNINGS_TURN = threading.Lock()  # the filters are the whole process's
 
 type Row = dict[int, Any]  # the cells that are not empty, by position
 
@@ -84,7 +86,7 @@ class Workbook:
         self.path = path
         reader: Any = ExcelReader(stream, read_only=True, keep_links=False)
         reader.archive = self.archive = _Archive(stream, path)
-        with warnings.catch_warnings(action="ignore"):  # about features that it would lose on saving
+        with _WARNINGS_TURN, warnings.catch_warnings(action="ignore"):  # about features that it would lose on saving
             reader.read_manifest()
             reader.read_workbook()
             apply_stylesheet(self.archive, reader.wb)

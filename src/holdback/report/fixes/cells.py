@@ -81,7 +81,8 @@ def _spelled(now: pl.Series, column: Column, reader: Input) -> pl.Series:
     value = pl.when(boxed == box_value(EMPTY)).then(pl.lit("")).otherwise(value)
     if format == "xml" or (format == "fixed_width" and column.trim):
         value = value.str.strip_chars()
-    if format == "xml" or (format == "fixed_width" and not column.multiple):
+    is_typed = format == "parquet" and column.kind not in (Kind.STRING, Kind.ANY)
+    if is_typed or format == "xml" or (format == "fixed_width" and not column.multiple):
         value = value.replace("", None)
     return now.to_frame().select(value).to_series()
 

@@ -1,8 +1,7 @@
 """A fixes file, laid over the Sources of one run."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +9,6 @@ import polars as pl
 
 from holdback.commit.accounts import Accounts
 from holdback.commit.corrections import Corrections
-from holdback.errors import Fatal, Stopped
 from holdback.nodes.origin import NUMBER_BITS, ORIGIN, number_of, step_of
 from holdback.nodes.run import Patch, Run
 from holdback.plan import Plan
@@ -30,6 +28,7 @@ class Fixes(Corrections):
         self.path, self.listing = path, listing
         self.sheet: Table | None = None
         self.spans: list[Span] = []
+        self.is_verified = False
 
     @property
     def paths(self) -> list[str]:
@@ -53,31 +52,27 @@ class Fixes(Corrections):
             if own or self.listing
         }
 
-    @contextmanager
-    def verified(self, run: Run, accounts: Accounts) -> Iterator[None]:
-        try:
-            yield
-        except Fatal, Stopped:  # a line may have failed only because its fix did not take
-            self._refuse_outdated(run, is_all_read=False)
-            raise
-        self._refuse_outdated(run, is_all_read=run.row_limit is None)
-        accounts.fixes_applied = run.engine.notes.counts[APPLIED]
+    def verify(self, run: Run, accounts: Accounts) -> None:
+        if not self.is_verified:
+            self.is_verified = True
+            self._refuse_outdated(run)
+            accounts.fixes_applied = run.engine.notes.counts[APPLIED]
 
-    def _refuse_outdated(self, run: Run, is_all_read: bool) -> None:
+    def _refuse_outdated(self, run: Run) -> None:
         notes = run.engine.notes
         steps = {
             step for span in self.spans for step in range(span.first >> NUMBER_BITS, (span.last >> NUMBER_BITS) + 1)
         }
         read = step_of().replace_strict({step: notes.counts[step, "created"] for step in steps}, return_dtype=pl.Int64)
         lines = [block.load()[LINE] for block in notes.blocks.get(STALE, ())]
-        lines += [span.fixes.load().filter(number_of() > read)[LINE] for span in self.spans if is_all_read]
+        lines += [span.fixes.load().filter(number_of() > read)[LINE] for span in self.spans if not run.row_limit]
         if not any(map(len, lines)):
             return
         fault = "the input line that is to be fixed has changed since `check` was written, or is gone"
         remedy = "delete those rows, and run `holdback fix` again to list what the input needs now"
         outdated = refusal(self.path, lines, fault, remedy)
         if not self.listing:
-            raise outdated from None
+            raise outdated
         log.warning("%s; a run will refuse the file until those rows are deleted", outdated.message)
 
 
