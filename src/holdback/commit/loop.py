@@ -66,7 +66,7 @@ class Loop:
         """Failures are accepted rank by rank, until one takes a row out of a step that the later ranks rest on."""
         ledger, rank = self.ledger, self.regions.rank
         before = ledger.rows.copy()
-        ledger.accept([topic for topic in ledger.pending() if topic.step not in self.regions.revisable])
+        ledger.accept([topic for topic in ledger.pending() if self.regions.is_final(topic)])
         while not self.evaluator.is_stale and (
             pending := [t for t in ledger.pending() if totals_too or not rank(t)[0]]
         ):

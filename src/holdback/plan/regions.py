@@ -42,7 +42,9 @@ class Regions:
         self.producers = [step for step in steps if isinstance(step, Aggregate) and step.relaxed]
         produce = {step.number for step in self.producers}
         self.members = frozenset(step.number for step in steps if step.upstream & produce)
-        on_the_way = frozenset().union(*(self.drivers[number] for number in produce))
+        # A failed line stays on a Combine's build side, but it leaves any total there.
+        folds = {n for step in self.producers for n in step.upstream if isinstance(steps[n], Aggregate)}
+        on_the_way = frozenset(folds).union(*(self.drivers[number] for number in produce | folds))
         self.reevaluated = frozenset(n for n in on_the_way if steps[n].cross_row and steps[n].feeds)
         self.looped = self._from(produce | self.reevaluated)
 
@@ -67,8 +69,12 @@ class Regions:
         behind = sum(self.steps[number].cross_row and number in changing for number in (*step.upstream, *own))
         return isinstance(self.steps[topic.origin], Aggregate), behind
 
+    def is_final(self, topic: FailureTopic) -> bool:
+        """Whether the failures rest on nothing that a retraction could change."""
+        return topic.step not in self.revisable or self.rank(topic) == (False, 0)
+
     def is_buffered(self, producer: Aggregate) -> bool:
-        return bool(producer.totals.functions & {"min", "max"} or self.drivers[producer.number] & self.reevaluated)
+        return bool(producer.totals.functions & {"min", "max"} or producer.upstream & self.reevaluated)
 
     def _from(self, starts: Iterable[int]) -> frozenset[int]:
         first = set(starts)

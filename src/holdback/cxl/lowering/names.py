@@ -30,7 +30,8 @@ def resolve(lowering: Lowering, parts: Sequence[str], env: Environment) -> Value
     head = _single(lowering, first, env)
     if head and (not rest or head.type in (MAP, ANY)):
         return _keys(lowering, head, rest)
-    if rest and (column := column_named(lowering.scope, parts[-1:], env, hidden_by_let=False)):
+    by_last_part = rest and not lowering.scope.qualifiers  # in a Combine, that would hide a mistyped qualifier
+    if by_last_part and (column := column_named(lowering.scope, parts[-1:], env, hidden_by_let=False)):
         return lowering.column(column)
     raise _unknown(lowering, parts, head, env)
 

@@ -80,7 +80,9 @@ class Transform(Step):
         self.sequential = "a variable feeds its own next value" if program.feeds_itself else ""
 
     def run(self, inputs: Sequence[Rows], run: Run) -> Mapping[str, Rows]:
-        self.events.log("before_transform")
+        if (self.number, "begun") not in run.memory:
+            run.memory[self.number, "begun"] = True
+            self.events.log("before_transform")
         rows, layout = inputs[0], self.layout
         if self.writes.variables:
             self.writes.reset(run)
