@@ -39,3 +39,8 @@ def test_each_merged_row_keeps_its_own_key():
     sources = source("a", "k,d | A,X | B,Y | A,Z,!", "k"), source("b", "k,d | A,X | B,Y | C,Y,!", "d")
     run(*sources, merge("a", "b"), sink(include_correlation_keys=True))
     assert written() == "k,d,$ck.k,$ck.d | B,Y,B, | A,X,,X"
+
+
+def test_rows_in_key_order_take_turns_with_rows_in_file_order(any_size):
+    sources = source("a", "k | B | A", "k"), source("b", "k | Z | Y | X")
+    assert output(*sources, merge("a", "b", mode="interleave")) == "k | A | Z | B | Y | X"

@@ -101,7 +101,8 @@ class Merge(Step):
         for rows, feed, order in zip(inputs, self.feeds, self.orders, strict=True):
             layout = feed.layout
             if self.interleaves and order:
-                rows = align(rows, partial(self._turns, layout))
+                turn = self._column("turn")
+                rows = align(rows, partial(self._turns, layout)) if layout.order else numbered(rows, turn)
             changes = {name: blank for name, blank in self.layout.baggage.items() if name not in layout.baggage} | order
             changes |= {
                 name: convert(pl.col(name), type_, self.layout.columns[name]) for name, type_ in layout.columns.items()
