@@ -9,13 +9,15 @@ import polars as pl
 from msgspec import Struct
 
 from holdback.formats.csv.reader_quotes import GARBLED, RECORD, quotes_are_regular, requoted
-from holdback.formats.csv.reader_syntax import CELL, Syntax
+from holdback.formats.csv.reader_syntax import CELL, MAX_CELLS, Syntax
 from holdback.formats.input.header import unnamed
 from holdback.formats.input.reader import BROKEN, BROKEN_TEXT, Records
 from holdback.formats.input.text import Piece, numbered_lines
 from holdback.values.hidden import LINE
 
 _SPACES = " \t"
+# Polars looks at how its input starts, to find gzip, zlib, zstd or a byte order mark.
+_MAGIC = (b"\x1f", b"x", b"(", b"\xef")
 _COUNT = "count"
 
 
@@ -65,17 +67,19 @@ class Table(Struct, frozen=True):
         return cells.select(pl.sum_horizontal(counts)).to_series()
 
     def _read_csv(self, data: bytes, *, ragged: bool) -> pl.DataFrame:
-        # Polars sizes its work by the first line, and looks there for signs of compression, so it gets one of ours.
-        first = self.syntax.delimiter.join([self.syntax.quote * 2] * self.width) + "\n"
+        # Polars sizes its work by the first record. One of ours is put ahead of a doubtful one, at the cost of a copy.
+        line, ended, _ = data[:MAX_CELLS].partition(b"\n")
+        shielded = ragged or not ended or line.count(self.syntax.quote.encode()) % 2 == 1 or line.startswith(_MAGIC)
+        ours = self.syntax.delimiter.join([self.syntax.quote * 2] * self.width) + "\n"
         return pl.read_csv(
-            first.encode() + data,
+            ours.encode() + data if shielded else data,
             has_header=False,
             infer_schema_length=0,
             separator=self.syntax.delimiter,
             quote_char=self.syntax.quote,
             schema=dict.fromkeys(map(unnamed, range(self.width)), pl.String),
             truncate_ragged_lines=ragged,
-        ).slice(1)
+        ).slice(int(shielded))
 
     def _split_records(self, text: pl.Series, regular: bool) -> Records:
         lines = numbered_lines(text)
