@@ -89,7 +89,7 @@ def _reasons(rows: Rows, plan: Plan, run: Run) -> list[Reason]:
             STEP, FIELD, CATEGORY, *example, pl.repeat(1, pl.len(), dtype=pl.Int64).alias(_COUNT)
         )
 
-    kinds = fold(rows.map(narrow), [STEP, FIELD, CATEGORY], lambda _: [pl.col(example).min_by(ID), pl.sum(_COUNT)])
+    kinds = fold(rows.map(narrow), [STEP, FIELD, CATEGORY], lambda _: [pl.sum(_COUNT)], first_by=ID)
     commonest = pl.concat(kinds).sort(-pl.col(_COUNT), ID).head(MAX_REASONS)
     return [
         Reason(

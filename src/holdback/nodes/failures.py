@@ -9,7 +9,7 @@ from holdback.cxl import READ
 from holdback.nodes.layout import Layout
 from holdback.nodes.origin import ORIGIN, ROUTE, WEIGHT, line_of, step_of
 from holdback.runtime import Notes
-from holdback.values import CATEGORY, DATETIME, DETAIL, EXTRAS, FIELD, FILE, LINE, VALUE, Type, hidden, text
+from holdback.values import ANY, CATEGORY, DATETIME, DETAIL, EXTRAS, FIELD, FILE, LINE, VALUE, Type, hidden, text
 
 STEP = hidden("step")
 STAGE = hidden("stage")
@@ -45,13 +45,12 @@ def letters(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     home = pl.coalesce(*(pl.when(key.present).then(pl.lit(key.domain)) for key in first_keys), pl.lit(None, pl.String))
     parts = {part for key in layout.live_keys for part in key.parts}
     unused = layout.baggage.keys() - parts - {ORIGIN, FILE, LINE, ROUTE, WEIGHT}
+    as_written = {name for name, dtype in rows.schema.items() if dtype == pl.String}  # by a Source that rejects them
     return rows.with_columns(
-        # A Source's rejected cells are text already.
         *(
-            (value if rows.schema.get(name) == pl.String and type_.dtype != pl.String else cell(value, type_)).alias(
-                name
-            )
+            cell(value, type_).alias(name)
             for name, (type_, value) in shown.items()
+            if name not in as_written or type_ == ANY
         ),
         home.alias(HOME),
         pl.col(ORIGIN).alias(SHOWN_ORIGIN),

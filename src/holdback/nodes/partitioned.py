@@ -39,7 +39,7 @@ class PartitionedStep(Step):
         names, layout = list(keys), self.input
         held = park(numbered(rows, POSITION).map(lambda frame: frame.with_columns(**keys))).stream(rows.engine)
         arrivals = held.map(lambda frame: frame.select(*names, layout.arrival(POSITION).alias(ARRIVAL)))
-        firsts = fold(arrivals, names, lambda _: [pl.col(ARRIVAL).min_by(ARRIVAL)])
+        firsts = fold(arrivals, names, first_by=ARRIVAL)
         groups = numbered(sort(firsts, layout.arrival_keys(ARRIVAL, POSITION)), GROUP)
         grouped = lookup(held, park(groups.map(lambda frame: frame.drop(ARRIVAL))), names)
         return numbered(sort(grouped.map(lambda frame: frame.drop(names)), self.sort_keys), POSITION)

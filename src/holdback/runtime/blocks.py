@@ -13,10 +13,11 @@ from msgspec import Struct
 from holdback.errors import Fatal
 
 _VIEW_BYTES = 16  # what Polars keeps for each string besides its text
+_VARIABLE_WIDTH = frozenset(map(id, (pl.String, pl.List, pl.Struct)))  # by identity: comparing these types is slow
 
 
 def size_of(frame: pl.DataFrame) -> int:
-    strings = sum(isinstance(dtype, pl.String | pl.List | pl.Struct) for dtype in frame.dtypes)
+    strings = sum(id(type(dtype)) in _VARIABLE_WIDTH for dtype in frame.dtypes)
     return int(frame.estimated_size()) + _VIEW_BYTES * strings * frame.height
 
 

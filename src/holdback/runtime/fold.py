@@ -9,20 +9,30 @@ from holdback.runtime.exchange import hash_buckets
 from holdback.runtime.notes import Notes
 from holdback.runtime.stream import Rows, Stream
 from holdback.runtime.table import Table, rebatch, stack
+from holdback.values.hidden import hidden
+
+_ROW = hidden("first row in batch")
 
 type Merge = Callable[[Sequence[str]], Sequence[pl.Expr]]
 
 
-def fold(rows: Rows, keys: Sequence[str], merge: Merge) -> Rows:
+def fold(rows: Rows, keys: Sequence[str], merge: Merge = lambda _: [], first_by: str | None = None) -> Rows:
     """One row for each key, null keys included, in no particular order. Reads all the rows now.
 
     `merge` gets the names of the columns and gives the aggregations, whose results it must be able to merge again.
+    With `first_by`, the other columns are those of the row that is least in that one.
     """
     size, repeatable = rows.engine.limits.bucket_bytes, rows.engine.distributed
 
     def reduce(frame: pl.DataFrame) -> pl.DataFrame:
-        groups = frame.lazy().group_by(keys, maintain_order=repeatable)
-        return groups.agg(merge(frame.columns)).collect(engine="streaming")
+        # Taking one row's number, and then its columns, costs half as much as taking each column.
+        first = [] if first_by is None else [pl.col(_ROW).min_by(first_by)]
+        groups = frame.with_row_index(_ROW) if first else frame
+        query = groups.lazy().group_by(keys, maintain_order=repeatable).agg(*merge(frame.columns), *first)
+        groups = query.collect(engine="streaming")
+        if not first:
+            return groups
+        return groups.drop(_ROW).hstack(frame.drop(groups.columns, strict=False)[groups[_ROW]].get_columns())
 
     def finish(bucket: Table, _: Notes) -> list[pl.DataFrame]:
         merged: list[pl.DataFrame] = []

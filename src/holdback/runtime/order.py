@@ -20,15 +20,23 @@ def sort_frame(frame: pl.DataFrame, keys: Sequence[SortKey]) -> pl.DataFrame:
     """Stable."""
     if frame.height < 2 or not keys:
         return frame
-    columns = frame.with_columns(
-        key.value.alias(hidden(f"sort key {at}")) for at, key in enumerate(keys)
-    ).get_columns()[frame.width :]
+    values = frame.with_columns(key.value.alias(hidden(f"sort key {at}")) for at, key in enumerate(keys))
+    columns = values.get_columns()[frame.width :]
     if (order := _by_packed_integers(columns, keys)) is None:
-        descending, nulls_last = [key.descending for key in keys], [key.nulls_last for key in keys]
-        names = [column.name for column in columns]
-        ordering = pl.arg_sort_by(names, descending=descending, nulls_last=nulls_last, maintain_order=True)
-        order = pl.DataFrame(columns).select(ordering).to_series()
+        order = _by_runs(pl.DataFrame(columns), keys)
     return frame if order.is_sorted() else frame.rechunk()[order]
+
+
+def _by_runs(values: pl.DataFrame, keys: Sequence[SortKey]) -> pl.Series:
+    """The lines of one group mostly stand together, so only the first of each run of equal keys is compared."""
+    descending, nulls_last = [key.descending for key in keys], [key.nulls_last for key in keys]
+    ordering = pl.arg_sort_by(values.columns, descending=descending, nulls_last=nulls_last, maintain_order=True)
+    changes = pl.any_horizontal(pl.all().ne_missing(pl.all().shift())) | (pl.int_range(pl.len()) == 0)
+    starts = values.select(changes.arg_true()).to_series()
+    if 2 * len(starts) > values.height:
+        return values.select(ordering).to_series()
+    runs, stops = values[starts].select(ordering).to_series(), starts.shift(-1, fill_value=values.height)
+    return pl.select(pl.int_ranges(starts.gather(runs), stops.gather(runs), dtype=pl.UInt32).explode()).to_series()
 
 
 def _by_packed_integers(columns: Sequence[pl.Series], keys: Sequence[SortKey]) -> pl.Series | None:

@@ -43,7 +43,8 @@ def stream_of(engine: Engine, tables: Sequence[Table]) -> Rows:
 
 def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """A column that a frame lacks is null in its rows."""
-    return frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal")
+    alike = all(frame.columns == frames[0].columns for frame in frames[1:])
+    return pl.concat(frames, how="vertical" if alike else "diagonal")
 
 
 def park(rows: Rows) -> Table:

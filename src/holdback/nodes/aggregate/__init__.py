@@ -97,7 +97,9 @@ class Aggregate(Step):
         rows = numbered(run.tap(self.number, "stage 0", rows), _POSITION).noting(self._contribute)
         if self.windows:
             rows = self.windows.spread(rows)
-        groups = fold(run.tap(self.number, "folded", rows).map(self._states), self.identity, self._merge)
+        groups = fold(
+            run.tap(self.number, "folded", rows).map(self._states), self.identity, self._merge, first_by=ARRIVAL
+        )
         if not (self.group_by or self.windows or self.config.per_document):
             groups = park(groups).stream(run.engine).map(self._never_empty)
         repeated = (self.number, "indexes") in run.memory
@@ -131,8 +133,7 @@ class Aggregate(Step):
 
     def _merge(self, columns: Sequence[str]) -> list[pl.Expr]:
         states = [state for aggregator in self.totals.aggregators for state in aggregator.merge(columns)]
-        firsts = [pl.col(name).min_by(ARRIVAL) for name in (ARRIVAL, *self.sampled)]
-        return [*states, *firsts, pl.min(LEAST_LINE), pl.sum(WEIGHT)]
+        return [*states, pl.min(LEAST_LINE), pl.sum(WEIGHT)]
 
     def _never_empty(self, groups: pl.DataFrame) -> pl.DataFrame:
         if groups.height:

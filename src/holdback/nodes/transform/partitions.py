@@ -59,9 +59,14 @@ class Partitions:
             shared = summaries[piece[_PARTITION]]
             piece = piece.hstack(shared[[_START, _SIZE]])
             positional = [
-                pl.when(MEMBER).then(self._positional(call, piece, pieces, carried)).alias(call.result)
+                pl.when(MEMBER).then(value).alias(name)
                 for call in self.calls
                 if call.function in POSITIONAL
+                for name, value in (
+                    self._running(call, piece, carried)
+                    if call.function == "cumulative_sum"
+                    else {call.result: self._positional(call, piece, pieces)}
+                ).items()
             ]
             yield piece.select(position, *positional).hstack(shared.drop(_START, _SIZE).get_columns())
 
@@ -146,18 +151,10 @@ class Partitions:
         if call.function == "distinct":
             value = value.list.eval(pl.element().filter(group_key(pl.element(), ANY).is_first_distinct()))
         results = [convert(value, one.type, call.type).alias(call.result)]
-        if overflow is not None:
-            results.append(
-                pl.when(overflow).then(pl.lit(f"the window's total of `{call.column}` is too large")).alias(call.fault)
-            )
-        return results
+        return results if overflow is None else [*results, _too_large(call, overflow)]
 
     def _positional(
-        self,
-        call: WindowCall,
-        piece: pl.DataFrame,
-        pieces: Callable[[], Iterable[pl.DataFrame]],
-        carried: dict[str, pl.DataFrame],
+        self, call: WindowCall, piece: pl.DataFrame, pieces: Callable[[], Iterable[pl.DataFrame]]
     ) -> pl.Expr:
         at, start = pl.col(_AT), pl.col(_START)
         match call.function:
@@ -167,18 +164,27 @@ class Partitions:
                 return pl.col(_PEER_START) - start + 1
             case "dense_rank":
                 return pl.col(_PEER_GROUP) - pl.col(_FIRST_PEER_GROUP) + 1
-            case "lag" | "lead":
-                steps = pl.col(argument_of(call)).fill_null(1).clip(0, 1 << 60) if call.argument else pl.lit(1)
-                wanted = at - steps if call.function == "lag" else at + steps
-                inside = wanted.is_between(start, start + pl.col(_SIZE), closed="left")
-                return _take(pieces, call, piece.select(pl.when(inside).then(wanted)).to_series())
+        steps = pl.col(argument_of(call)).fill_null(1).clip(0, 1 << 60) if call.argument else pl.lit(1)
+        wanted = at - steps if call.function == "lag" else at + steps
+        inside = wanted.is_between(start, start + pl.col(_SIZE), closed="left")
+        return _take(pieces, call, piece.select(pl.when(inside).then(wanted)).to_series())
+
+    def _running(self, call: WindowCall, piece: pl.DataFrame, carried: dict[str, pl.DataFrame]) -> dict[str, pl.Expr]:
         one, value = self.aggregators[call.result]
         before = [carried[call.result]] if call.result in carried else []
-        states = stack([*before, piece.select(_PARTITION, *one.start(piece, [value], at))])
+        states = stack([*before, piece.select(_PARTITION, *one.start(piece, [value], pl.col(_AT)))])
         states = states.with_columns(state.over(_PARTITION) for state in one.running(states.columns))
         carried[call.result] = states.tail(1)
         states = states.slice(len(before))
-        return convert(pl.lit(states.with_columns(one.finish(states)[0].alias(_AT))[_AT]), one.type, call.type)
+        total, overflow = one.finish(states)
+        results = {call.result: convert(total, one.type, call.type), call.fault: _too_large(call, overflow)}
+        states = states.with_columns(**results)
+        return {name: pl.lit(states[name]) for name in results}
+
+
+def _too_large(call: WindowCall, overflow: pl.Expr | None) -> pl.Expr:
+    fault = pl.lit(f"the window's total of `{call.column}` is too large")
+    return pl.when(False if overflow is None else overflow).then(fault).alias(call.fault)
 
 
 def _changes(piece: pl.DataFrame, last: pl.DataFrame | None, names: list[str]) -> pl.Series:

@@ -26,7 +26,7 @@ def first_of_each(rows: Rows, keys: Sequence[str], layout: Layout, step: Step) -
 
     held = park(numbered(rows, _POSITION)).stream(rows.engine)
     arrivals = held.map(lambda frame: frame.select(*keys, layout.arrival(_POSITION).alias(_ARRIVAL)))
-    firsts = fold(arrivals, keys, lambda _: [pl.col(_ARRIVAL).min_by(_ARRIVAL)])
+    firsts = fold(arrivals, keys, first_by=_ARRIVAL)
     position = pl.col(_ARRIVAL).struct.field(_POSITION) if layout.order else pl.col(_ARRIVAL)
     marks = park(
         firsts.map(lambda frame: frame.select(position.alias(_POSITION), pl.repeat(True, pl.len()).alias(_FIRST)))
