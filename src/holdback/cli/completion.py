@@ -8,7 +8,7 @@ _PATHS = {"PIPELINE": "FILE", "FILE": "FILE", "DIR": "DIRECTORY"}  # by metavar
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = 'In ~/.bashrc, for example: eval "$(holdback completion bash)"'
+    parser.epilog = 'In ~/.bashrc, for example: `eval "$(holdback completion bash)"`.'
     parser.add_argument("shell", choices=("bash", "zsh", "fish"), help="the shell to print a script for")
 
 

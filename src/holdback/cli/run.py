@@ -15,8 +15,8 @@ from holdback.errors import Refused
 if TYPE_CHECKING:
     from holdback.commit.execution import Execution
 
-_EXITS = """exit codes: 0 done; 1 refused; 2 published, with dead letters; 3 stopped by failing rows;
-4 unreadable input or unwritable output; 130 cancelled"""
+_EXITS = """Exit codes: 0 done; 1 refused; 2 published, with dead letters; 3 stopped by failing rows;
+4 unreadable input or unwritable output; 130 cancelled."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ import json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Save it, and start a pipeline with: # yaml-language-server: $schema=holdback.schema.json"
+    parser.epilog = "Save it, and start a pipeline with `# yaml-language-server: $schema=holdback.schema.json`."
 
 
 def main(args: argparse.Namespace) -> int:

@@ -82,7 +82,7 @@ class SourcePatch(Struct, frozen=True):
         with suppress(Error):
             if (cells := reread(block, written)) is None:
                 fault = "in this format a whole line cannot be rewritten"
-                remedy = f"name a column in place of {WHOLE_LINE}, or leave the line out with {DROP}"
+                remedy = f"correct the file itself, or leave the line out with {DROP}"
             elif cells.height == 1:
                 return cells
         raise refusal(self.path, [pl.Series([line])], fault, remedy)
