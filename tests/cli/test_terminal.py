@@ -78,6 +78,13 @@ def test_the_next_commands_work_as_they_are_printed(capsys):
     assert "twelve" in capsys.readouterr().out
 
 
+def test_after_a_failed_total_the_next_command_tells_of_it(capsys):
+    copy_example("loop", ".")
+    main(["run", "total-fails.yaml"])
+    assert main(shlex.split(capsys.readouterr().out.rpartition("holdback ")[2])) == 0
+    assert "budget" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize("strategy", ["continue", "fail_fast"])
 def test_control_characters_in_a_cell_do_not_reach_the_terminal(strategy, capsys):
     edit("pipeline.yaml", "strategy: continue", f"strategy: {strategy}")

@@ -106,5 +106,7 @@ def _commands(execution: Execution, invocation: Invocation) -> Iterator[str]:
     elif line := next((reason for reason in accounts.reasons if reason.file), None):
         yield f"holdback why {with_fixes} --row {shlex.quote(f'{sources[str(line.file)]}:{line.row}')}"
         yield f"holdback fix {arguments}" + (f" --output {fixes}" if fixes else "")
+    elif accounts.reasons and len(accounts.sources) == 1 and (row := accounts.reasons[0].row):  # behind a failed total
+        yield f"holdback why {with_fixes} --row {shlex.quote(f'{next(iter(accounts.sources))}:{row}')}"
     elif accounts.dead_letters.rows and not report:
         yield f"holdback run {with_fixes} --report report.html"

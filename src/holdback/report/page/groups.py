@@ -21,7 +21,8 @@ from holdback.values import CATEGORY, DETAIL, FIELD, FILE, LINE, VALUE, Kind, hi
 MOST_GROUPS = 500
 MOST_LINES = 40  # of one group
 MOST_COLUMNS = 30
-MOST_CELLS = 60_000
+ROOM = 2_500_000  # characters
+_CELL = 40  # what one takes besides its text
 _NUMBERS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL)
 _SLICE = 20_000
 _SIZE, _MAKER, _NODE = hidden("size"), hidden("maker"), hidden("node")
@@ -55,7 +56,7 @@ class Group(Struct):
 def held_groups(execution: Execution) -> list[Group]:
     if execution.letters is None:
         return []
-    plan, groups, cells = execution.plan, list[Group](), 0
+    plan, groups, used = execution.plan, list[Group](), 0
     names = record_columns(plan)
     layouts = [layout for step in plan.steps for layout in step.ports.values()]
     numeric = {name for one in layouts for name, type_ in one.columns.items() if type_.kind in _NUMBERS}
@@ -73,8 +74,8 @@ def held_groups(execution: Execution) -> list[Group]:
         columns = [name for name in filled if name in kept]
         key = _key(letters[0], keys.get(letters[0][HOME], ()), names)
         groups.append(Group(key, columns, numeric, len(filled) - len(columns), lines, size))
-        cells += len(lines) * len(columns)
-        if len(groups) == MOST_GROUPS or cells >= MOST_CELLS:
+        used += sum(_CELL + len(text) for line in lines for text in line.cells.values())
+        if len(groups) == MOST_GROUPS or used >= ROOM:
             break
     return groups
 

@@ -62,7 +62,7 @@ def render(report: Report) -> str:
         "started": execution.started if execution else datetime.now(UTC),
         "script": Markup(script),
         "script_hash": b64encode(sha256(script.encode()).digest()).decode(),
-        "text": partial(_text, redact),
+        "text": cache(partial(_text, redact)),
         "prose": partial(_prose, redact),
     }
     template, most = _environment().get_template("page.html"), MOST_GROUPS
