@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := build/demo
 
-.PHONY: demo test test-ray lint
+.PHONY: bench demo test test-ray lint
 
 test: .venv/ready
 	$(BIN)/pytest -q -rfEs -n auto
@@ -15,6 +15,11 @@ lint: .venv/ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/ready
+	@mkdir -p build/bench
+	$(BIN)/python bench/race.py --json build/bench/race.json --markdown build/bench/race.md --svg build/bench/race.svg
+	$(BIN)/python bench/wide.py --json build/bench/wide.json --markdown build/bench/wide.md
 
 # Exit code 2 is the point of the demo: published, with rows held back.
 demo: $(DEMO)/venv/ready
