@@ -1,7 +1,10 @@
 """What a run leaves behind, in a form in which two runs can be compared."""
 
 import re
+import shutil
+from pathlib import Path
 
+from bench.generate import generate
 from tests.cases.test_cases import CASES
 
 RUNS = [name for name, case in CASES.items() if case.get("args", ["run"])[0] == "run"]
@@ -21,6 +24,12 @@ def timeless(data):
 def files_in(folder):
     paths = sorted(path for path in folder.rglob("*") if path.is_file())
     return {str(path.relative_to(folder)): timeless(path.read_bytes()) for path in paths}
+
+
+def workload(folder, name, lines):
+    """One of the benchmark's pipelines, with its data."""
+    generate(folder, lines, bad_one_in=50)
+    return shutil.copy(Path(__file__).parents[2] / "bench/pipelines" / f"{name}.yaml", folder / "pipeline.yaml")
 
 
 def write_files(folder, files):

@@ -1,3 +1,4 @@
+import os
 import secrets
 
 import pytest
@@ -5,11 +6,14 @@ import pytest
 
 @pytest.fixture(scope="session")
 def ray_environment():
-    """No cluster of the developer's is used, and Ray saves no token in their home folder."""
+    """No cluster or cloud account of the developer's is used, and Ray saves no token in their home folder."""
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("RAY_ADDRESS", raising=False)
         patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_CONFIG_FILE", os.devnull)
+        patch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
         yield
 
 

@@ -69,6 +69,7 @@ def _join(address: str) -> None:
 
 
 def _init(remedy: str, **options: Any) -> None:
+    os.environ.setdefault("RAY_IGNORE_UNHANDLED_ERRORS", "1")  # those of the tasks after the first to fail
     handler = signal.getsignal(signal.SIGTERM)
     try:
         with patch("ray._private.utils.set_sigterm_handler"):

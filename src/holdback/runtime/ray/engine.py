@@ -10,6 +10,7 @@ from typing import Any, cast
 import ray
 from msgspec import structs
 from ray import ObjectRefGenerator
+from ray.exceptions import RayTaskError
 
 from holdback.errors import Error
 from holdback.runtime.blocks import Store
@@ -17,9 +18,9 @@ from holdback.runtime.engine import Engine, Progress, Task
 from holdback.runtime.limits import Limits
 from holdback.runtime.notes import Notes
 from holdback.runtime.ray import cluster, worker
-from holdback.runtime.ray.objects import MemoryStore, Ref
+from holdback.runtime.ray.objects import MemoryStore
 from holdback.runtime.ray.parcels import Shared, pack, unpack
-from holdback.runtime.ray.waiting import interruptibly
+from holdback.runtime.ray.waiting import Failed, interruptibly
 
 RETRIES = 8  # a worker's death counts against every task that was sent to it
 _FETCHED_BUCKETS = 4  # a task that reads no more than this starts with its blocks at hand; any other fetches as it goes
@@ -51,8 +52,8 @@ class RayEngine(Engine):
         for outcome in self._outcomes(tasks):
             for level, message in outcome.logged:
                 log.log(level, "%s", message)
-            if outcome.notes is None:
-                raise cast(Error, outcome.error) from (RuntimeError(outcome.cause) if outcome.cause else None)
+            if isinstance(outcome, Failed):
+                raise outcome.error from (RuntimeError(outcome.trace) if outcome.trace else None)
             yield outcome.result, outcome.notes
 
     def in_turn[T, M, S](
@@ -67,10 +68,10 @@ class RayEngine(Engine):
 
         state = start
         for outcome in self._outcomes(map(measuring, tasks)):
-            if outcome.error:  # it is raised in its turn, after any error of the tasks before it
+            yield partial(_with_state, waiting.popleft(), state)
+            if isinstance(outcome, Failed):  # it fails again in its turn, after any error of the tasks before it
                 yield partial(_failing, outcome.error)
                 return
-            yield partial(_with_state, waiting.popleft(), state)
             state = advance(state, outcome.result)
 
     def close(self) -> None:
@@ -81,7 +82,7 @@ class RayEngine(Engine):
         """Asked anew for each stream, as a cluster may grow."""
         return self.cpus or max(int(ray.cluster_resources().get("CPU", 0)), 1)
 
-    def _outcomes(self, tasks: Iterable[Task[Any]]) -> Iterator[worker.Outcome]:
+    def _outcomes(self, tasks: Iterable[Task[Any]]) -> Iterator[worker.Outcome | Failed]:
         sent: deque[ObjectRefGenerator] = deque()
         most = self.cpus or 2 * self._width()  # the second half is there to start at once when a CPU comes free
         for task in tasks:
@@ -100,12 +101,17 @@ class RayEngine(Engine):
         self.running.add(yields)
         return yields
 
-    def _receive(self, yields: ObjectRefGenerator) -> worker.Outcome:
-        def collect() -> tuple[bytes, list[Ref]]:
+    def _receive(self, yields: ObjectRefGenerator) -> worker.Outcome | Failed:
+        def collect() -> worker.Outcome | Failed:
             *bundles, last = yields
-            return ray.get(last), bundles
+            try:
+                return cast(worker.Outcome, unpack(ray.get(last), bundles))
+            except RayTaskError as error:
+                if isinstance(error.cause, Failed):
+                    return error.cause
+                raise
 
-        outcome: worker.Outcome = unpack(*interruptibly(collect))
+        outcome = interruptibly(collect)
         self.running.remove(yields)
         return outcome
 

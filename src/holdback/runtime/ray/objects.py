@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import polars as pl
 import ray
 from msgspec import Struct
+from msgspec.structs import astuple
 from ray import ObjectRef, cloudpickle
 
 from holdback.errors import Fatal
@@ -64,9 +65,12 @@ class Stored:
         self.ref, self.place = ref, place
 
     def __call__(self) -> Any:
-        data, fingerprint = fetcher.get()(self.ref).entries[self.place.entry]
-        if fingerprint != self.place.fingerprint:  # it would not match the blocks that were made from the first one
+        bundle, (_, entry, fingerprint, _) = fetcher.get()(self.ref), astuple(self.place)
+        found = bundle.entries[entry : entry + 1] if isinstance(bundle, Bundle) else []
+        # Other rows, or another order, would not match the blocks that were made from the first ones.
+        if [one.fingerprint for one in found] != [fingerprint]:
             raise Fatal("a batch was lost with its node, and came out differently when made again", remedy="run again")
+        data = found[0].data
         return cloudpickle.loads(data) if fingerprint is None else pl.read_ipc_stream(bytes(data))
 
 

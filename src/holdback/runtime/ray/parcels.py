@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import ray
+from msgspec.structs import astuple
 from ray import cloudpickle
 
 from holdback.runtime.ray.objects import Kept, Ref, Stored, fetcher
@@ -45,9 +46,9 @@ class _Packer(cloudpickle.CloudPickler):  # type: ignore[misc, name-defined]
     def persistent_id(self, value: object) -> tuple[Any, ...] | None:
         if type(value) is Stored:
             self.size += value.place.size
-            return "stored", self._number(value.ref), *_fields(value.place)
+            return "stored", self._number(value.ref), *astuple(value.place)
         if type(value) is Kept:
-            return "stored", value.bundle, *_fields(value)
+            return "stored", value.bundle, *astuple(value)
         if type(value) is Shared:
             parcel = value.parcel
             return "shared", value.key, parcel.data if isinstance(parcel, Parcel) else self._number(parcel)
@@ -87,7 +88,3 @@ def pack(value: object) -> Parcel:
 def unpack(data: bytes, refs: Sequence[Ref]) -> Any:
     """For a task's result, `refs` are the bundles that it yielded."""
     return _Unpacker(data, refs).load()
-
-
-def _fields(place: Kept) -> tuple[int, int, int | None, int]:
-    return place.bundle, place.entry, place.fingerprint, place.size

@@ -1,4 +1,4 @@
-"""Waiting for Ray."""
+"""Waiting for Ray, and the ways in which that fails."""
 
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -6,7 +6,20 @@ from threading import Thread
 
 from ray.exceptions import RayError
 
-from holdback.errors import Fatal
+from holdback.errors import Error, Fatal
+
+type Logged = list[tuple[int, str]]
+
+
+class Failed(Exception):
+    """How an Error leaves a task, with what the task had logged and the traceback of its cause."""
+
+    def __init__(self, error: Error, logged: Logged, trace: str) -> None:
+        super().__init__(error, logged, trace)
+        self.error, self.logged, self.trace = error, logged, trace
+
+    def __str__(self) -> str:
+        return "see the run's own message"  # Ray's log files would get secrets that only the driver knows to hide
 
 
 def interruptibly[T](wait: Callable[[], T]) -> T:
@@ -25,7 +38,9 @@ def interruptibly[T](wait: Callable[[], T]) -> T:
     return answer.result()
 
 
-def cluster_failure(error: RayError) -> Fatal:
+def cluster_failure(error: RayError) -> Error:
+    if isinstance(failed := getattr(error, "cause", None), Failed):
+        return failed.error
     reason = str(error).strip().partition("\n")[0][:300]
     remedy = "check `ray status`, and that every node has Holdback and memory to spare; then run again"
     return Fatal(f"Ray gave up on a task ({type(error).__name__}): {reason}", remedy=remedy)

@@ -18,12 +18,13 @@ from holdback.errors import Cancelled, Error, Refused, as_errors
 from holdback.runtime.notes import Notes
 from holdback.runtime.ray.objects import Bundle, Ref, TaskStore, fetcher
 from holdback.runtime.ray.parcels import pack, unpack
-from holdback.runtime.ray.waiting import cluster_failure
+from holdback.runtime.ray.waiting import Failed, Logged, cluster_failure
 from holdback.version import VERSION
 
 VERSIONS = f"Holdback {VERSION} with Polars {pl.__version__}"  # rows are dealt by a hash that may change with them
 
-type Logged = list[tuple[int, str]]
+
+type _Errand = tuple[Bundle | Ref | bytes | Failed, Future[Any]]
 
 
 class Setting(NamedTuple):
@@ -36,10 +37,8 @@ class Setting(NamedTuple):
 
 class Outcome(NamedTuple):
     result: Any
-    notes: Notes | None
+    notes: Notes
     logged: Logged
-    error: Error | None = None  # a value, so that Ray neither wraps it nor tries again
-    cause: str = ""
 
 
 def perform(setting: Setting, task: bytes, refs: list[Ref], *fetched: Any) -> Iterator[Bundle | bytes]:
@@ -62,7 +61,7 @@ def perform(setting: Setting, task: bytes, refs: list[Ref], *fetched: Any) -> It
 
     def work() -> None:
         fetcher.set(fetch)
-        store, logged = TaskStore(errands.ask), []
+        store, logged = TaskStore(errands.ask), list[tuple[int, str]]()
         try:
             with as_errors(), _logging_to(logged, setting.log_level):
                 _check_versions(setting)
@@ -70,11 +69,10 @@ def perform(setting: Setting, task: bytes, refs: list[Ref], *fetched: Any) -> It
                 result = unpack(task, refs)(notes)
                 store.flush()
                 del notes.store
-                outcome = pack(Outcome(result, notes, logged))
+                errands.finish(pack(Outcome(result, notes, logged)).data)
         except Error as error:
             cause = "".join(traceback.format_exception(error.__cause__)) if error.__cause__ else ""
-            outcome = pack(Outcome(None, None, logged, error, cause))
-        errands.queue.put((outcome.data, Future()))
+            errands.finish(Failed(error, logged, cause))
 
     Thread(target=work, name="holdback-task", daemon=True).start()
     try:
@@ -87,7 +85,7 @@ class _Errands:
     """What the task's thread asks of the main one: to yield a bundle, or to fetch an object."""
 
     def __init__(self) -> None:
-        self.queue: SimpleQueue[tuple[Bundle | bytes | Ref, Future[Any]]] = SimpleQueue()
+        self.queue: SimpleQueue[_Errand] = SimpleQueue()
         self.ended: Future[Any] = Future()
 
     def ask(self, errand: Bundle | Ref) -> Any:
@@ -97,24 +95,31 @@ class _Errands:
             raise Cancelled("the run has ended")
         return answer.result()
 
+    def finish(self, last: bytes | Failed) -> None:
+        self.queue.put((last, Future()))
+
     def serve(self) -> Iterator[Bundle | bytes]:
         try:
             while True:
                 errand, answer = self._next()
-                if isinstance(errand, Bundle | bytes):
-                    answer.set_result(None)
-                    yield errand
-                    if isinstance(errand, bytes):
+                match errand:
+                    case Failed():
+                        raise errand
+                    case bytes():
+                        yield errand
                         return
-                else:
-                    try:
-                        answer.set_result(ray.get(errand))
-                    except RayError as error:
-                        answer.set_exception(cluster_failure(error))
+                    case Bundle():
+                        answer.set_result(None)
+                        yield errand
+                    case _:
+                        try:
+                            answer.set_result(ray.get(errand))
+                        except RayError as error:
+                            answer.set_exception(cluster_failure(error))
         finally:
             self.ended.set_result(None)
 
-    def _next(self) -> tuple[Bundle | bytes | Ref, Future[Any]]:
+    def _next(self) -> _Errand:
         while True:  # Ray cancels a task by an interrupt that does not end a wait
             with suppress(Empty):
                 return self.queue.get(timeout=0.2)
@@ -138,7 +143,7 @@ class _Collector(logging.Handler):
 @contextmanager
 def _logging_to(logged: Logged, level: int) -> Iterator[None]:
     log, handler = logging.getLogger("holdback"), _Collector(logged)
-    log.propagate = False  # Ray's log files would get secrets that only the driver knows to hide
+    log.propagate = False
     log.setLevel(level or 1)
     log.addHandler(handler)
     try:
