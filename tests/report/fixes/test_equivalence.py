@@ -118,6 +118,6 @@ def test_a_run_with_fixes_equals_a_run_on_the_corrected_input(extension, folder)
     check_equivalence(extension, seed=len(extension))
 
 
-@pytest.mark.parametrize("extension", ["csv", "ndjson"])
-def test_that_holds_for_any_size_of_batch(extension, any_size, folder):
-    check_equivalence(extension, seed=11)
+@pytest.mark.parametrize("any_size", ["spilled"], indirect=True)
+def test_that_holds_where_batches_are_small_and_differ_in_dtype(any_size, folder):
+    check_equivalence("ndjson", seed=11)

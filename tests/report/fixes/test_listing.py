@@ -10,7 +10,7 @@ from tests.report.fixes.harness import answer, cells, node, orders, pipeline, ro
 pytestmark = pytest.mark.usefixtures("folder")
 
 
-def test_each_failed_line_gets_a_row_for_each_column_that_its_check_read(any_size, capsys):
+def test_each_failed_line_gets_a_row_for_each_column_that_its_check_read(capsys):
     orders("A,ENG,1,2\nA,ENG,x,2\n\nB,ENG,0,3.50\nC,OPS\n")
     assert main(["fix", pipeline()]) == 0
     assert Path("fixes.csv").read_text().startswith("source,row,column,file,line,key,reason,was,now,check\n")

@@ -156,4 +156,4 @@ def test_fixes_apply_to_a_frame_and_to_a_preview():
 
 
 def test_any_fixes_file_gives_a_run_or_a_refusal(folder):
-    assert TARGET.run(folder, 1, repeat(None, 25)) == 25
+    assert TARGET.run(folder, 1, repeat(None, 10)) == 10

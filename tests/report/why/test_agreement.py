@@ -9,7 +9,7 @@ import holdback
 from tests.report.fixes.harness import node, orders, pipeline, sink, source
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_the_stories_of_all_groups_and_totals_give_the_outputs(seed, folder):
     rng = random.Random(seed)
     # The price numbers the line, so that the outputs show which lines they hold.

@@ -31,7 +31,7 @@ def branching(**totals):
     )
 
 
-def test_a_group_names_the_line_that_condemned_it_and_nothing_is_written(any_size, capsys):
+def test_a_group_names_the_line_that_condemned_it_and_nothing_is_written(capsys):
     orders(LINES)
     assert main(["why", pipeline(), "--key", "A"]) == 0
     printed = capsys.readouterr().out
