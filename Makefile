@@ -8,7 +8,7 @@ test: .venv/ready
 	$(BIN)/pytest -q -rfEs -n auto
 
 test-ray: .venv/ready
-	$(BIN)/pytest -q -m "" tests/ray
+	$(BIN)/pytest -q -m "" tests/ray tests/model/test_on_ray.py
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -112,13 +112,13 @@ def test_the_driver_gets_a_small_part_of_the_bytes(name, folder, monkeypatch):
 
     def counting_get(ref):
         value = get(ref)
-        sizes.extend([len(value)] if isinstance(value, bytes) else [len(entry.data) for entry in value.entries])
+        sizes.extend(map(len, [value] if isinstance(value, bytes) else [data for data, _ in value[0]] if value else []))
         return value
 
     get, sizes = ray.get, []
     monkeypatch.setattr(ray, "get", counting_get)
     monkeypatch.setattr(Limits, "within", lambda *_: Limits(1, 1 << 18, 1 << 19, 1 << 20, 0))
-    perform(workload(folder, name, 150_000), {"engine": "ray"}, Hooks())
+    perform(workload(folder, name, 100_000), {"engine": "ray"}, Hooks())
 
     assert 0 < sum(sizes) < (folder / "orders.csv").stat().st_size / 2
 

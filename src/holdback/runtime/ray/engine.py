@@ -23,7 +23,7 @@ from holdback.runtime.ray.parcels import Shared, pack, unpack
 from holdback.runtime.ray.waiting import Failed, interruptibly
 
 RETRIES = 8  # a worker's death counts against every task that was sent to it
-_FETCHED_BUCKETS = 4  # a task that reads no more than this starts with its blocks at hand; any other fetches as it goes
+_FETCHED_BUCKETS = 6  # a task that reads no more than this starts with its blocks at hand; any other fetches as it goes
 
 log = logging.getLogger("holdback")
 _remote = ray.remote(num_returns="streaming", max_retries=RETRIES)(worker.perform)
@@ -95,9 +95,12 @@ class RayEngine(Engine):
 
     def _send(self, task: Task[Any]) -> ObjectRefGenerator:
         data, refs, size = pack(task)
-        # Ray fetches a task's arguments before it starts, and prefers the node that has them.
-        fetched = refs if size <= _FETCHED_BUCKETS * self.limits.bucket_bytes else ()
-        yields: ObjectRefGenerator = _remote.remote(self.setting, data, refs, *fetched)
+        yields: ObjectRefGenerator
+        if size <= _FETCHED_BUCKETS * self.limits.bucket_bytes:
+            yields = _remote.remote(self.setting, data, refs, *refs)  # Ray prefers the node that has the arguments
+        else:
+            # Ray does not take a CPU back from a task that waits for a lost block, though rebuilding that needs one.
+            yields = _remote.options(num_cpus=0, scheduling_strategy="SPREAD").remote(self.setting, data, refs)
         self.running.add(yields)
         return yields
 

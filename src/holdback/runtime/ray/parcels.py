@@ -32,9 +32,12 @@ class Shared:
         self.key = uuid.uuid4().hex
 
     @cached_property
-    def parcel(self) -> Parcel | Ref:
-        parcel = pack(self.make)
-        return parcel if len(parcel.data) <= _CARRIED_BYTES and not parcel.refs else ray.put(parcel)
+    def parcel(self) -> Parcel:
+        return pack(self.make)
+
+    @cached_property
+    def data(self) -> bytes | Ref:
+        return self.parcel.data if len(self.parcel.data) <= _CARRIED_BYTES else ray.put(self.parcel.data)
 
 
 class _Packer(cloudpickle.CloudPickler):  # type: ignore[misc, name-defined]
@@ -50,8 +53,9 @@ class _Packer(cloudpickle.CloudPickler):  # type: ignore[misc, name-defined]
         if type(value) is Kept:
             return "stored", value.bundle, *astuple(value)
         if type(value) is Shared:
-            parcel = value.parcel
-            return "shared", value.key, parcel.data if isinstance(parcel, Parcel) else self._number(parcel)
+            self.size += value.parcel.size
+            data = value.data if isinstance(value.data, bytes) else self._number(value.data)
+            return "shared", value.key, data, [self._number(ref) for ref in value.parcel.refs]
         return None
 
     def _number(self, ref: Ref) -> int:
@@ -66,10 +70,10 @@ class _Unpacker(pickle.Unpickler):
     def persistent_load(self, key: tuple[Any, ...]) -> Any:
         if key[0] == "stored":
             return Stored(self.refs[key[1]], Kept(*key[2:]))
-        _, name, content = key
+        _, name, data, numbers = key
         if name not in _shared:
-            data, refs, _ = (content, [], 0) if isinstance(content, bytes) else fetcher.get()(self.refs[content])
-            _shared[name] = unpack(data, refs)()
+            data = data if isinstance(data, bytes) else fetcher.get()(self.refs[data])
+            _shared[name] = unpack(data, [self.refs[number] for number in numbers])()
         _shared.move_to_end(name)
         if len(_shared) > _SHARED_VALUES:
             _shared.popitem(last=False)

@@ -44,8 +44,8 @@ class Outcome(NamedTuple):
 def perform(setting: Setting, task: bytes, refs: list[Ref], *fetched: Any) -> Iterator[Bundle | bytes]:
     """Yields bundles as they fill, and lastly the packed Outcome. Any `fetched` are the values of `refs`.
 
-    The task has a thread of its own, so that this one can yield. This one also does its waiting for objects, because
-    only then does Ray lend the CPU to a task that is to rebuild them.
+    The task has a thread of its own, so that this one can yield. This one also fetches its objects, since it is the
+    one that Ray interrupts to cancel the task.
     """
     os.environ.setdefault("POLARS_MAX_THREADS", "1")  # Ray runs a worker for each CPU
     with suppress(OSError):
