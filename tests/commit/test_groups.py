@@ -88,3 +88,9 @@ def test_a_row_that_fails_in_a_producer_and_on_another_branch_is_two_triggers():
 def test_the_key_of_a_relaxed_total_never_matches():
     rows = source("a", "k,d,v:int | A,X,1 | A,X,x | A,Y,2", ["k", "d"])
     assert output(rows, aggregate(["k"])) == "k,total | A,3"
+
+
+def test_a_decimal_key_is_shown_without_padding():
+    rows = source("a", "k:decimal?,d,v:int | 1001,X,1 | 2.5,X,2 | ,X,3", ["k", "d"])
+    assert output(rows, KEYS) == "k,d,v,$ck.k,$ck.d | ,X,3,,X | 2.5,X,2,2.5,X | 1001,X,1,1001,X"
+    assert output(rows, aggregate(["k"]), KEYS).endswith("$ck.k | ,3,0, | 2.5,2,1,2.5 | 1001,1,2,1001")

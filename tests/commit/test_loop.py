@@ -104,3 +104,29 @@ def test_a_strict_total_on_a_build_side_is_recomputed_on_the_way_to_a_relaxed_on
     rows = source("a", "k,v:int | A,1 | A,2 | A,4", "k"), transform("let x = 1 / (v - 4)"), sink("lines")
     joined = aggregate(["k"], input="a"), combine("a.k == b.k", "emit v = b.total", JOINED)
     assert output(*rows, *joined, aggregate([], name="grand"), sink()) == "total | 6"
+
+
+def test_a_failure_behind_one_window_is_accepted_before_one_behind_two():
+    rows = source("a", "k,v:int | A,0 | B,1 | C,2", "k")
+    first = window("emit m = $window.count()", [], "first"), transform("let x = 1 / v"), sink("lines")
+    second = window("let x = 1 / ($window.count() - 3)", [], "second", "first"), aggregate([])
+    assert output(rows, *first, *second, sink()) == "total | 3"
+
+
+def test_a_total_is_not_rejected_for_a_line_that_fails_further_down():
+    rows = source("a", "k,d,v:int | A,X,1 | B,X,2", "k")
+    totals = aggregate(["d"]), transform("let x = 1 / (total - 3)"), sink()
+    joined = combine("a.d == b.d", "emit v = a.v", JOINED), window("let x = 1 / (v - 2)", [], "late"), sink("lines")
+    assert output(rows, *totals, *joined) == "d,total | X,1"
+
+
+def test_a_line_with_an_empty_key_that_fails_on_one_branch_is_in_no_sink_and_no_strict_total():
+    rows = source("a", "k,v:int | ,1 | ,2", "k"), sink("lines"), transform("let x = 1 / (v - 2)"), sink("checked")
+    assert output(*rows, aggregate(["k"], input="a"), sink()) == "k,total | ,1"
+    assert written("lines") == "k,v | ,1"
+
+
+def test_a_failed_line_stays_on_the_build_side_of_a_member():
+    rates = source("b", "d,rate:int | X,0", "d"), transform("let x = 1 / rate"), sink("rates")
+    joined = combine("a.d == b.d", "emit total = a.total", {"a": "totals", "b": "b"}, on_miss="skip")
+    assert output(*rates, source("a", LINES, "k"), aggregate(["d"]), joined, sink()) == "total | 21"

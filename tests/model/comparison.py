@@ -111,3 +111,21 @@ def forgets_failed_lines(node):
         and all(isinstance(one.inputs[1][0], Aggregate) for one in above if isinstance(one, Combine))
         and not any(one.retracts_groups for one in above if isinstance(one, Aggregate))
     )
+
+
+def check_fail_fast(seed, folder, engine="local"):
+    """Returns what stopped the run, if anything did."""
+    scenario = Scenario(seed)
+    failures = Model(scenario.nodes, scenario.policy).outcome().failures
+    failures = [failure for failure in failures if failure.category != "late_record"]
+    try:
+        holdback.run(scenario.write(folder, "fail_fast"), write=False, engine=engine)
+    except (holdback.Stopped, holdback.Fatal) as error:
+        assert failures and " fails in " in error.message
+        early = [one.row for one in failures if not any(node.is_cross_row for node in {one.node, *one.node.upstream})]
+        if early:
+            source, number, _ = min(row.origin for row in early)
+            assert error.message.startswith(f"row {number} of `{source}`")
+        return error.message
+    assert not failures
+    return None

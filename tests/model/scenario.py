@@ -21,8 +21,11 @@ class Scenario:
             key = rng.choices([self.key, ("d",), ()], [15, len(self.key) == 1, 3])[0]
             self.add(nodes.Source, [], self.lines(), key, group if key == self.key and self.flip(0.8) else None)
         self.sources = list(self.nodes)
-        for _ in range(rng.randint(1, 6)):
-            rng.choice([self.row_step, self.row_step, self.cross_row_step, self.aggregate, self.aggregate, self.join])()
+        steps = [self.row_step, self.cross_row_step, self.aggregate, self.join]
+        for step in rng.choices(steps, [4, 4, 3, 3], k=rng.randint(1, 6)):
+            step()
+        if self.flip():  # so that the loop takes in much of the pipeline
+            self.aggregate(self.ports()[-1], rng.choice([("d",), ()]))
         read = {port for node in self.nodes for port in node.inputs}
         for port in self.ports():
             if rng.random() < (0.2 if port in read else 0.7 if port[1] else 1) or port[0] is self.nodes[-1]:
@@ -89,9 +92,9 @@ class Scenario:
             port = self.add(nodes.Check, [port], NEVER, False)  # directly on the Source it may be refused
         self.add(kind, [port], *settings)
 
-    def aggregate(self, port=None):
-        port = port or self.port()
-        total = self.add(nodes.Aggregate, [port], self.columns(), self.rng.choice([*nodes.Aggregate.FUNCTIONS]), NEVER)
+    def aggregate(self, port=None, by=None):
+        port, by = port or self.port(), self.columns() if by is None else by
+        total = self.add(nodes.Aggregate, [port], by, self.rng.choice([*nodes.Aggregate.FUNCTIONS]), NEVER)
         node = total[0]
         node.trap = self.trap(0.15)
         keeps_order = nodes.Source | nodes.Check | nodes.Filter | nodes.Route | nodes.Window | nodes.Expand
@@ -112,7 +115,7 @@ class Scenario:
     def can_compose(self, node):
         return len(node.inputs) == len(node.ports) == 1
 
-    def write(self, folder):
+    def write(self, folder, strategy="continue"):
         """Returns the pipeline file."""
         specs = {node: node.spec() for node in self.nodes}
         for source in self.sources:
@@ -123,7 +126,7 @@ class Scenario:
             (folder / f"{node.name}.comp.yaml").write_text(json.dumps(body))
             call = {"use": f"{node.name}.comp.yaml", "inputs": {"rows": specs[node]["input"]}}
             specs[node] = {"type": "composition", "name": node.name, **call}
-        errors = {"strategy": "continue", "correlation_fanout_policy": self.policy}
+        errors = {"strategy": strategy, "correlation_fanout_policy": self.policy}
         listed = "".join(f"  - {json.dumps(spec)}\n" for spec in specs.values())
         path = folder / "pipeline.yaml"
         path.write_text(f"pipeline: {{name: model}}\nerror_handling: {json.dumps(errors)}\nnodes:\n{listed}")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.nodes.harness import combine, letter_rows, letters, output, run, sink, source
+from tests.nodes.harness import combine, letter_rows, letters, output, run, sink, source, transform
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -150,3 +150,16 @@ def test_exactly_max_output_rows_is_allowed():
 def test_build_rows_arrive_in_the_order_of_their_correlation_key():
     sources = source("a", "k,v | 1,x"), source("b", "k,w | 1,B | 1,A", "w")
     assert output(*sources, combine("a.k == b.k", BOTH)) == "v,w | x,A"
+
+
+@pytest.mark.parametrize("side", ["(%s > 0)", "[%s]"])
+def test_values_that_have_no_order_are_in_no_range(side):
+    step = combine(f"{side % 'a.v'} > {side % 'b.w'}", BOTH, on_miss="skip")
+    assert output(*pair("1,1", "1,0"), step) == "v,w"
+
+
+def test_a_record_variable_is_the_drivers_even_if_only_a_build_row_has_written_it():
+    declared = [{"name": "x", "scope": "record", "type": "int", "default": 5}]
+    writer = transform("emit $record.x = w", declares=declared)
+    step = combine("a.k == b.k", "emit x = $record.x", {"a": "a", "b": "step"})
+    assert output(*pair("1,1", "1,7"), writer, step) == "x | 5"

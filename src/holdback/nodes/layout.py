@@ -9,9 +9,12 @@ from msgspec import Struct, structs
 from holdback.config import SortField
 from holdback.errors import Refused, did_you_mean
 from holdback.runtime import SortKey
-from holdback.values import ANY, EXTRAS, Columns, Kind, Type, comparable, convert, hidden, unify
+from holdback.values import ANY, DECIMAL, EXTRAS, Columns, Kind, Type, comparable, convert, hidden, unify
+from holdback.values.units import needed_scale, with_scale
 
 type FanoutPolicy = Literal["any", "all", "primary"]
+
+ANY_SCALE = Type(Kind.DECIMAL, 18)  # of a key part whose decimals vary in scale, so that 2.5 and 2.50 are one key
 
 
 class Key(Struct, frozen=True):
@@ -126,7 +129,12 @@ class Layout(Struct, frozen=True, kw_only=True):
 def coalesced(keys: Sequence[Key], field: str) -> tuple[Type, pl.Expr]:
     """One field of keys of which a row carries at most one."""
     found = [(pl.col(key.parts[index]), key.types[index]) for key in keys for index in [key.fields.index(field)]]
+    found = [(_shortest(part), DECIMAL) if type_ == ANY_SCALE else (part, type_) for part, type_ in found]
     common = found[0][1]
     for _, type_ in found:
         common = unify(common, type_) or ANY
     return common, pl.coalesce(convert(part, type_, common) for part, type_ in found)
+
+
+def _shortest(part: pl.Expr) -> pl.Expr:
+    return with_scale(part, needed_scale(part.to_physical()))

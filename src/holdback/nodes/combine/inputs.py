@@ -27,8 +27,10 @@ class Side(Struct, frozen=True):
         return {name: self.column(name) for name in (*self.layout.columns, *self.layout.baggage, EXTRAS)}
 
     def qualified(self, frame: pl.DataFrame, variables: Sequence[pl.Expr]) -> pl.DataFrame:
-        names = [variable.meta.output_name() for variable in variables]
-        return self.layout.trim(frame.with_columns(variables), *names).rename(self.names, strict=False)
+        """A variable may be named like one of a build row's hidden columns, so it is added once they are renamed."""
+        values = frame.with_columns(variables)
+        renamed = self.layout.trim(frame).rename(self.names, strict=False)
+        return renamed.with_columns(values[variable.meta.output_name()] for variable in variables)
 
     def restored(self, frame: pl.DataFrame, *also: str) -> pl.DataFrame:
         """This input's rows as they entered."""

@@ -30,6 +30,8 @@ class Comparison(Struct, frozen=True):
     @property
     def exact(self) -> bool:
         """Otherwise equal keys only narrow the search, and CXL's own comparison decides."""
+        if self.operator != "==" and self.common.kind in (Kind.BOOL, Kind.ARRAY, Kind.MAP):
+            return False
         return self.common != ANY and (self.common != FLOAT or self.build.type == self.joined.type)
 
     def key(self, type_: Type) -> pl.Expr:

@@ -10,7 +10,7 @@ from holdback.errors import Fatal, Refused, did_you_mean
 from holdback.formats import Block, Input, Records
 from holdback.formats.input.reader import ReadBlock
 from holdback.formats.registry import compression_of
-from holdback.nodes.layout import Key, Layout
+from holdback.nodes.layout import ANY_SCALE, Key, Layout
 from holdback.nodes.origin import BAGGAGE, EVENT_TIME, ORIGIN, origin_of
 from holdback.nodes.run import Patch, Run
 from holdback.nodes.source.checks import SortClaim, Uniqueness
@@ -208,7 +208,7 @@ class Source(Step):
 def _key_part(value: pl.Expr, type_: Type) -> tuple[pl.Expr, Type]:
     """Parts are equal where the values are, sort as they do, and are null where they are empty."""
     if type_ == DECIMAL:
-        return group_key(value, type_), Type(Kind.DECIMAL, 18)
+        return group_key(value, type_), ANY_SCALE
     if type_.kind in (Kind.STRING, Kind.ANY):
         return pl.when(text(value, type_) != "").then(group_key(value, type_)), type_
     return value, type_
