@@ -1,6 +1,6 @@
 """The dead letters: failures and condemned rows, each group's together, in the same order on every run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import polars as pl
@@ -13,13 +13,14 @@ from holdback.nodes.origin import MAX_STEPS, NUMBER_BITS, ORIGIN, ROUTE, WEIGHT
 from holdback.nodes.run import Run
 from holdback.nodes.step import Step
 from holdback.plan import Plan
-from holdback.runtime import Rows, SortKey, Table, concat, first_rows, park, sort, without
+from holdback.runtime import Notes, Rows, SortKey, Table, align, concat, fold, lookup, park, settled, sorted_table
 from holdback.values import CATEGORY, DETAIL, EXTRAS, FILE, LINE, MAP, hidden
 
 ID = hidden("id")  # as `failure_id` gives it
 TRIGGER = hidden("trigger")
 CORRELATED = "correlated"
-_ROLE = pl.col(ROLE)
+_STANDING, _FIRST = hidden("standing"), hidden("first letter")
+_ROLE, _CONDEMNED = pl.col(ROLE), pl.col(STEP) == FLUSH
 
 
 def record_columns(plan: Plan) -> list[str]:
@@ -33,33 +34,35 @@ def record_columns(plan: Plan) -> list[str]:
     return list(dict.fromkeys(name for layout in layouts for name in layout.columns_with_keys()))
 
 
-def gather(plan: Plan, run: Run, ledger: Ledger, groups: Groups) -> Table | None:
-    """Each row has the record columns as text, what `letters` and `file` add, and CAUSE, ID and TRIGGER."""
-    engine, notes = run.engine, run.engine.notes
-    keys = {key.domain: key for source in plan.sources for key in source.layout.keys}
-    blanks = _blanks(plan, run) | {part: blank for key in keys.values() for part, blank in key.blanks.items()}
+def gather(
+    plan: Plan, run: Run, ledger: Ledger, groups: Groups, note: Callable[[pl.DataFrame, Notes], None]
+) -> Table | None:
+    """Each row has the record columns as text, what `letters` and `file` add, and CAUSE, ID and TRIGGER.
 
-    def conformed(table: Table) -> Rows:
-        return table.stream(engine).map(partial(_conform, blanks))
-
-    blocks = [block for step in plan.steps for block in notes.blocks.get((step.number, "condemned"), ())]
-    condemned, triggers = [conformed(Table(blocks))] if blocks else [], None
+    `note` sees every one, in no order. The rows are wide and may be many, so they pass through memory only twice.
+    """
+    engine, keys = run.engine, {key.domain: key for source in plan.sources for key in source.layout.keys}
+    no_keys = {part: blank for key in keys.values() for part, blank in key.blanks.items()}
+    parts = []
     if failures := ledger.table():
-        rows = groups.own_causes(conformed(failures), [(key, pl.col(HOME) == key.domain) for key in keys.values()])
-        triggers = park(rows.map(lambda frame: frame.with_columns(pl.coalesce(CAUSE, failure_id(BLAME)))))
-        triggers, demoted = _settle_group_checks(triggers.stream(engine), triggers)
-        condemned = demoted + condemned
-    parts = [triggers.stream(engine).map(_as_failures)] if triggers else []
-    if condemned:
-        rows = first_rows(concat(condemned), [ORIGIN])
-        rows = without(rows, park(parts[0].map(lambda frame: frame[[ORIGIN]])), [ORIGIN]) if parts else rows
-        parts.append(rows.map(partial(_as_correlated, _explanation(plan), plan.error_handling.max_group_buffer)))
+        rows = failures.stream(engine).map(partial(_completed, no_keys))
+        parts.append(
+            groups.own_causes(rows, [(key, pl.col(HOME) == key.domain) for key in keys.values()]).map(_as_failures)
+        )
+    if blocks := [block for step in plan.steps for block in engine.notes.blocks.pop((step.number, "condemned"), ())]:
+        parts.append(Table(blocks).stream(engine).map(_as_condemned))
     if not parts:
         return None
+    rows = _once_each(concat(parts)) if plan.regions.copied else concat(parts)
+    finish = partial(_finished, _blanks(plan, run) | no_keys, _condemnation(plan))
+
+    def noted(frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
+        note(finish(frame, pl.col(TRIGGER)), notes)
+        return frame
+
     later = ~pl.col(TRIGGER) & (_ROLE != Role.WITNESS.value)
     order = [SortKey(pl.col(CAUSE)), SortKey(later), SortKey(pl.col(ID)), SortKey(_ROLE)]
-    table = park(sort(concat(parts), order))
-    return table if table.height else None
+    return sorted_table(rows.noting(noted), order).view(finish)
 
 
 def _blanks(plan: Plan, run: Run) -> dict[str, pl.Expr]:
@@ -70,42 +73,59 @@ def _blanks(plan: Plan, run: Run) -> dict[str, pl.Expr]:
     return {name: pl.lit(None, dtype) for name, dtype in types.items()}
 
 
-def _conform(blanks: dict[str, pl.Expr], frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.with_columns(blank.alias(name) for name, blank in blanks.items() if name not in frame)[list(blanks)]
-
-
-def _settle_group_checks(rows: Rows, failures: Table) -> tuple[Table, list[Rows]]:
-    """Of a group's failed checks only the first is a trigger, and none if the group has another failure."""
-    is_check, leads = _ROLE == Role.GROUP_CHECK.value, pl.col(CAUSE) == failure_id()
-    checks = park(rows.map(lambda frame: frame.filter(is_check))).stream(rows.engine)
-    if not any(checks.map(len)):
-        return failures, []
-    leaders = first_rows(checks.map(lambda frame: frame.filter(leads)), [ORIGIN, STEP])
-    triggers = concat([rows.map(lambda frame: frame.filter(~is_check)), leaders])
-    names = failures.blocks[0].load().columns
-    return park(triggers.map(lambda frame: frame[names])), [checks.map(lambda frame: frame.filter(~leads))]
+def _completed(blanks: dict[str, pl.Expr], frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(blank.alias(name) for name, blank in blanks.items() if name not in frame)
 
 
 def _as_failures(frame: pl.DataFrame) -> pl.DataFrame:
-    frame = frame.with_columns(failure_id().alias(ID), (_ROLE <= Role.GROUP_CHECK.value).alias(TRIGGER))
-    return frame[sorted(frame.columns)]
+    """Of a group's failed checks only the first is a trigger, and none if the group has another failure."""
+    cause = pl.coalesce(CAUSE, failure_id(BLAME))
+    demoted = (_ROLE == Role.GROUP_CHECK.value) & (cause != failure_id())
+    frame = frame.with_columns(cause, pl.when(demoted).then(FLUSH).otherwise(STEP).alias(STEP))
+    return frame.with_columns(failure_id().alias(ID), ((_ROLE <= Role.GROUP_CHECK.value) & ~_CONDEMNED).alias(TRIGGER))
 
 
-def _as_correlated(explanation: pl.Expr, most: int, frame: pl.DataFrame) -> pl.DataFrame:
-    first = pl.col(CAUSE) == failure_id(step=FLUSH)
-    too_large = pl.lit(f"the row's group has more than {most} entries, the `max_group_buffer`")
-    fields = dict.fromkeys(WHY, pl.lit(None, pl.String)) | {
-        ID: failure_id(step=FLUSH),
-        TRIGGER: first,
-        STEP: pl.lit(FLUSH, pl.Int64),
+def _as_condemned(frame: pl.DataFrame) -> pl.DataFrame:
+    """Only the first row of an oversize group is its own cause."""
+    own = failure_id(step=FLUSH)
+    constants = {STEP: pl.lit(FLUSH, pl.Int64), ROLE: pl.lit(Role.TRIGGER.value, pl.UInt8)}
+    return frame.with_columns(own.alias(ID), (pl.col(CAUSE) == own).alias(TRIGGER), **constants)
+
+
+def _once_each(rows: Rows) -> Rows:
+    """A condemned origin is one dead letter however many rows it has, and none if it has failed."""
+
+    def kept(numbered: Rows, position: str) -> Rows:
+        standing = pl.when(_CONDEMNED).then(2).otherwise((_ROLE == Role.GROUP_CHECK.value).cast(pl.Int64))
+        claims = settled(numbered.map(lambda frame: frame.select(position, ORIGIN, standing.alias(_STANDING))))
+        rank = (pl.col(_STANDING) * (1 << 56) + pl.col(position)).alias(_FIRST)
+        firsts = fold(claims.map(lambda frame: frame.select(ORIGIN, rank)), [ORIGIN], lambda _: [pl.min(_FIRST)])
+        stays = ((pl.col(_STANDING) == 0) | (rank == pl.col(_FIRST))).alias(_FIRST)
+        return lookup(claims, park(firsts), [ORIGIN]).map(lambda frame: frame.select(position, stays))
+
+    return align(rows, kept).map(lambda frame: frame.filter(_FIRST).drop(_FIRST))
+
+
+def _finished(
+    blanks: dict[str, pl.Expr], condemnation: dict[str, pl.Expr], frame: pl.DataFrame, among: pl.Expr | bool = True
+) -> pl.DataFrame:
+    frame = _completed(blanks, frame)[[*blanks, ID, TRIGGER]]
+    if not frame.select((_CONDEMNED & among).any()).item():
+        return frame
+    return frame.with_columns(
+        pl.when(_CONDEMNED).then(new).otherwise(name).alias(name) for name, new in condemnation.items()
+    )
+
+
+def _condemnation(plan: Plan) -> dict[str, pl.Expr]:
+    """What the letter of a row says that has not failed itself."""
+    too_large = f"the row's group has more than {plan.error_handling.max_group_buffer} entries, the `max_group_buffer`"
+    return dict.fromkeys(WHY, pl.lit(None, pl.String)) | {
         BLAME: pl.col(ORIGIN),
-        ROLE: pl.lit(Role.TRIGGER.value, pl.UInt8),
         STAGE: pl.lit("correlation_commit"),
-        CATEGORY: pl.when(first).then(pl.lit("group_size_exceeded")).otherwise(pl.lit(CORRELATED)),
-        DETAIL: pl.when(pl.col(CAUSE) % MAX_STEPS == FLUSH).then(too_large).otherwise(explanation),
+        CATEGORY: pl.when(TRIGGER).then(pl.lit("group_size_exceeded")).otherwise(pl.lit(CORRELATED)),
+        DETAIL: pl.when(pl.col(CAUSE) % MAX_STEPS == FLUSH).then(pl.lit(too_large)).otherwise(_explanation(plan)),
     }
-    frame = frame.with_columns(**fields)
-    return frame[sorted(frame.columns)]
 
 
 def _explanation(plan: Plan) -> pl.Expr:

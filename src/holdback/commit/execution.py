@@ -23,7 +23,7 @@ from holdback.commit.oversize import oversize_groups
 from holdback.commit.publication import Publication, check_targets
 from holdback.commit.sinks import Sinks
 from holdback.commit.stops import FailFast, check_rates
-from holdback.commit.tally import remarks, tally
+from holdback.commit.tally import note_letters, remarks, tally
 from holdback.errors import Refused, did_you_mean
 from holdback.formats import Naming, Target
 from holdback.nodes.run import Run, SourceFile
@@ -134,13 +134,13 @@ class Execution:
         if most := plan.error_handling.max_group_buffer:
             groups.oversize = oversize_groups(sinks.held, ledger, most)
         sinks.flush(groups)
-        self.letters = dead_letters.gather(plan, run, ledger, groups)
+        self.letters = dead_letters.gather(plan, run, ledger, groups, note_letters)
 
         accounts = self.accounts
         accounts.nodes = node_accounts(plan, engine.notes.counts, ledger)
         accounts.outputs = {sink.name: OutputAccount(sinks.written[sink.name], []) for sink in plan.sinks}
         accounts.distinct_rows_written = sinks.distinct_lines()
-        tally(accounts, plan, run, self.letters)
+        tally(accounts, plan, run)
         accounts.remarks = remarks(plan, run, groups, accounts)
         check_rates(plan, run, accounts)
         self.dead_letter_files.write(self.letters, run, delivery, to_files=self.request.publishes)

@@ -10,24 +10,38 @@ from holdback.commit.dead_letters import ID, TRIGGER
 from holdback.commit.groups import Groups
 from holdback.commit.held_lines import count_held_lines
 from holdback.nodes.failures import ROLE, SHOWN_LINE, SHOWN_ORIGIN, STEP, Role
+from holdback.nodes.layout import KEY_PREFIX
 from holdback.nodes.origin import MAX_STEPS, ORIGIN, WEIGHT, step_of
 from holdback.nodes.run import Run
 from holdback.nodes.source import Source
 from holdback.plan import Plan
-from holdback.runtime import Rows, Table, first_rows, fold, park
+from holdback.runtime import Notes, Rows, Table, first_rows, fold, park
 from holdback.values import CATEGORY, DETAIL, FIELD, FILE, LINE, VALUE, hidden
 
 MAX_REASONS = 100
 _COUNT = hidden("count")
 _QUOTED = 300
+_LETTERS, _REASONS = ("letters",), ("reasons",)
+_KIND, _EXAMPLE = [STEP, FIELD, CATEGORY], [ID, DETAIL, VALUE, FILE, LINE, SHOWN_LINE]
 
 
-def tally(accounts: Accounts, plan: Plan, run: Run, letters: Table | None) -> None:
-    held = None
-    if letters is not None:
+def note_letters(frame: pl.DataFrame, notes: Notes) -> None:
+    """Keeps the little of each dead letter that `tally` needs."""
+    triggers = frame.filter(TRIGGER).select(*_KIND, *_EXAMPLE)
+    firsts = (
+        triggers.with_row_index().group_by(_KIND).agg(pl.col("index").min_by(ID), pl.len().cast(pl.Int64).alias(_COUNT))
+    )
+    notes.put(_REASONS, triggers[firsts["index"]].with_columns(firsts[_COUNT]))
+    notes.put(_LETTERS, frame.select(ORIGIN, SHOWN_ORIGIN, ROLE, TRIGGER, WEIGHT, pl.col(f"^{KEY_PREFIX}.*$")))
+
+
+def tally(accounts: Accounts, plan: Plan, run: Run) -> None:
+    held, noted = None, run.engine.notes.blocks
+    if _LETTERS in noted:
+        letters = Table(noted.pop(_LETTERS))
         rows = letters.stream(run.engine)
         accounts.dead_letters.rows = letters.height
-        accounts.reasons = _reasons(rows, plan, run)
+        accounts.reasons = _reasons(Table(noted.pop(_REASONS)), plan, run)
         held = park(first_rows(rows.map(_own_origins), [ORIGIN]))
         letter_counts, origin_counts = _by_maker(rows, SHOWN_ORIGIN), _by_maker(held.stream(run.engine), ORIGIN)
         for source in plan.sources:
@@ -81,15 +95,8 @@ def _groups(rows: Rows, source: Source) -> int:
     return sum(first_rows(rows.map(lambda frame: frame.filter(own).select(identity)), [*key.parts, ORIGIN]).map(len))
 
 
-def _reasons(rows: Rows, plan: Plan, run: Run) -> list[Reason]:
-    example = [ID, DETAIL, VALUE, FILE, LINE, SHOWN_LINE]
-
-    def narrow(frame: pl.DataFrame) -> pl.DataFrame:
-        return frame.filter(TRIGGER).select(
-            STEP, FIELD, CATEGORY, *example, pl.repeat(1, pl.len(), dtype=pl.Int64).alias(_COUNT)
-        )
-
-    kinds = fold(rows.map(narrow), [STEP, FIELD, CATEGORY], lambda _: [pl.sum(_COUNT)], first_by=ID)
+def _reasons(examples: Table, plan: Plan, run: Run) -> list[Reason]:
+    kinds = fold(examples.stream(run.engine), _KIND, lambda _: [pl.sum(_COUNT)], first_by=ID)
     commonest = pl.concat(kinds).sort(-pl.col(_COUNT), ID).head(MAX_REASONS)
     return [
         Reason(

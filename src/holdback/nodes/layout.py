@@ -12,6 +12,8 @@ from holdback.runtime import SortKey
 from holdback.values import ANY, DECIMAL, EXTRAS, Columns, Kind, Type, comparable, convert, hidden, unify
 from holdback.values.units import needed_scale, with_scale
 
+KEY_PREFIX = hidden("key ")
+
 type FanoutPolicy = Literal["any", "all", "primary"]
 
 ANY_SCALE = Type(Kind.DECIMAL, 18)  # of a key part whose decimals vary in scale, so that 2.5 and 2.50 are one key
@@ -28,7 +30,7 @@ class Key(Struct, frozen=True):
 
     @property
     def parts(self) -> list[str]:
-        return [hidden(f"key {self.domain} {index}") for index in range(len(self.fields))]
+        return [f"{KEY_PREFIX}{self.domain} {index}" for index in range(len(self.fields))]
 
     @property
     def present(self) -> pl.Expr:

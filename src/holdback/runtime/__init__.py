@@ -12,7 +12,7 @@ from holdback.runtime.limits import Limits
 from holdback.runtime.local import LocalEngine
 from holdback.runtime.notes import Notes
 from holdback.runtime.order import SortKey, sort_frame
-from holdback.runtime.sort import sort
+from holdback.runtime.sort import sort, sorted_table
 from holdback.runtime.stream import Rows, Stream, concat
 from holdback.runtime.table import Table, numbered, park, rebatch, sequential, settled, stack
 
@@ -41,6 +41,7 @@ __all__ = [
     "settled",
     "sort",
     "sort_frame",
+    "sorted_table",
     "stack",
     "without",
 ]

@@ -13,12 +13,13 @@ from msgspec import Struct
 from holdback.errors import Fatal
 
 _VIEW_BYTES = 16  # what Polars keeps for each string besides its text
+_ROW_BYTES = 32  # for its place in a hash table or a sort, which outweighs a narrow row
 _VARIABLE_WIDTH = frozenset(map(id, (pl.String, pl.List, pl.Struct)))  # by identity: comparing these types is slow
 
 
 def size_of(frame: pl.DataFrame) -> int:
     strings = sum(id(type(dtype)) in _VARIABLE_WIDTH for dtype in frame.dtypes)
-    return int(frame.estimated_size()) + _VIEW_BYTES * strings * frame.height
+    return int(frame.estimated_size()) + (_VIEW_BYTES * strings + _ROW_BYTES) * frame.height
 
 
 class Block(Struct, frozen=True, weakref=True):

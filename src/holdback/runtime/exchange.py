@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import accumulate, chain, islice
 from uuid import uuid4
 
@@ -88,21 +89,23 @@ def align(rows: Rows, columns: Callable[[Rows, str], Rows]) -> Rows:
     `columns` gets the rows and the name of their position. It reads them all, and gives one row for each position.
     """
     engine, topic = rows.engine, (uuid4(),)
+    position = f"{_POSITION} {topic[0]}"  # one alignment may happen within another
 
     def keep(frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
-        notes.blocks[topic].append(notes.store.keep(frame.drop(_POSITION)))
+        notes.blocks[topic].append(notes.store.keep(frame.drop(position)))
         return frame
 
-    added = columns(numbered(rows, _POSITION).noting(keep), _POSITION)
+    added = columns(numbered(rows, position).noting(keep), position)
     table = Table(engine.notes.blocks.pop(topic))
     pieces = table.pieces(engine.limits.bucket_bytes)
     if len(pieces) == 1:
         buckets = [park(added)]
     else:
         ends = pl.Series(accumulate(piece.height for piece in pieces), dtype=pl.Int64)
-        buckets = list(scatter(added, lambda frame: ends.search_sorted(frame[_POSITION], "right")).values())
+        buckets = list(scatter(added, lambda frame: ends.search_sorted(frame[position], "right")).values())
 
-    def beside(piece: Table, bucket: Table) -> Callable[[Notes], list[pl.DataFrame]]:
-        return lambda _: [piece.load().hstack(sort_frame(bucket.load(), [SortKey(pl.col(_POSITION))]).drop(_POSITION))]
+    def beside(piece: Table, bucket: Table, _: Notes) -> list[pl.DataFrame]:
+        return [piece.load().with_columns(sort_frame(bucket.load(), [SortKey(pl.col(position))]).drop(position))]
 
-    return Stream(engine, [beside(*pair) for pair in zip(pieces, buckets, strict=True)], len(pieces), settled=True)
+    parts = [partial(beside, *pair) for pair in zip(pieces, buckets, strict=True)]
+    return Stream(engine, parts, len(pieces), settled=True)

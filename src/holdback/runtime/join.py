@@ -5,7 +5,7 @@ from functools import partial
 
 import polars as pl
 
-from holdback.runtime.exchange import bucket_count, by_hash, scatter
+from holdback.runtime.exchange import align, bucket_count, by_hash, scatter
 from holdback.runtime.index import KeyIndex
 from holdback.runtime.notes import Notes
 from holdback.runtime.order import SortKey
@@ -43,7 +43,7 @@ def join[P](
     It must keep the left rows' hidden columns, and their order too when it gets a single piece.
     """
     engine, size = left.engine, left.engine.limits.bucket_bytes
-    if right.fits(engine.limits):
+    if right.can_be_shared(engine.limits):
         prepared = engine.shared(lambda: [prepare(right.load())])
         return left.expand(lambda frame, notes: probe(frame, prepared, notes))
 
@@ -76,7 +76,15 @@ def lookup(left: Rows, right: Table, keys: Sequence[str]) -> Rows:
             frame = frame.with_columns(pl.coalesce(one.name, one) if number else one for one in found)
         return [frame]
 
-    return join(left, right, keys, prepare, probe)
+    def by_keys_alone(rows: Rows, position: str) -> Rows:
+        narrow = rows.map(lambda frame: frame[[position, *keys]])
+        return join(narrow, right, keys, prepare, probe).map(lambda frame: frame.drop(keys))
+
+    return (
+        join(left, right, keys, prepare, probe)
+        if right.can_be_shared(left.engine.limits)
+        else align(left, by_keys_alone)
+    )
 
 
 def without(left: Rows, right: Table, keys: Sequence[str]) -> Rows:

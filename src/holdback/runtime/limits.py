@@ -17,6 +17,7 @@ class Limits(Struct, frozen=True):
     batch_bytes: int  # of columns, for row-wise work
     bucket_bytes: int  # of columns that one task sorts, folds or joins against
     held_bytes: int  # of parked columns in memory; the rest spill
+    shared_bytes: int = 0  # of a table that every task looks rows up in, if that is more than a bucket
 
     @classmethod
     def within(cls, memory: int, threads: int) -> Self:
@@ -24,4 +25,4 @@ class Limits(Struct, frozen=True):
         threads = max(1, min(threads, working // THREAD_BYTES))
         share = working // threads
         block = min(share // 32, 8 * MIB)
-        return cls(threads, block, 2 * block, min(share // 9, 64 * MIB), working // 5)
+        return cls(threads, block, 2 * block, min(share // 9, 64 * MIB), working // 10, working // 8)

@@ -1,9 +1,11 @@
 """A stable sort of any size: deal rows into ranges of the first key, then sort each range by itself."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import polars as pl
 
+from holdback.runtime.blocks import Block
 from holdback.runtime.engine import Engine
 from holdback.runtime.exchange import bucket_count, peek, scatter
 from holdback.runtime.order import SortKey, sort_frame
@@ -17,6 +19,11 @@ def sort(rows: Rows, keys: Sequence[SortKey]) -> Rows:
     """Reads all the rows now. The result is settled."""
     if not keys:
         return rows
+    return stream_of(rows.engine, [Table([block]) for block in sorted_table(rows, keys).blocks])
+
+
+def sorted_table(rows: Rows, keys: Sequence[SortKey]) -> Table:
+    """Each block is put in order when it is loaded, which saves writing the rows once more."""
     head, whole, size = peek(rows)
     if whole is None:
         ranges = [head]
@@ -26,7 +33,7 @@ def sort(rows: Rows, keys: Sequence[SortKey]) -> Rows:
         del head
         ranges = _deal(whole, keys[0], sample, count)
     pieces = [piece for table in ranges for piece in _split(table, keys, rows.engine)]
-    return stream_of(rows.engine, pieces).map(lambda frame: sort_frame(frame, keys))
+    return Table([Block(piece.height, piece.size, piece.load) for piece in pieces]).view(partial(sort_frame, keys=keys))
 
 
 def _split(table: Table, keys: Sequence[SortKey], engine: Engine) -> list[Table]:

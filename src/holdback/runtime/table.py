@@ -26,8 +26,16 @@ class Table:
         """Whether one task may hold all of it."""
         return self.size <= limits.bucket_bytes or self.height <= 1
 
+    def can_be_shared(self, limits: Limits) -> bool:
+        """Whether all tasks together may hold one copy of it."""
+        return self.size <= limits.shared_bytes or self.fits(limits)
+
     def load(self) -> pl.DataFrame:
         return stack([block.load() for block in self.blocks])
+
+    def view(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> Table:
+        """Each block is changed whenever it is loaded. It must keep its number of rows."""
+        return Table([Block(block.rows, block.size, partial(_changed, change, block)) for block in self.blocks])
 
     def pieces(self, size: int) -> list[Table]:
         return [Table(blocks) for blocks in _runs(self.blocks, size)]
@@ -84,6 +92,10 @@ def sequential(rows: Rows, work: Callable[[Iterator[pl.DataFrame], Notes], Itera
     pieces = park(rows).pieces(rows.engine.limits.batch_bytes)
     whole: Rows = Stream(rows.engine, [lambda notes: work((piece.load() for piece in pieces), notes)], 1)
     return park(whole).stream(rows.engine)
+
+
+def _changed(change: Callable[[pl.DataFrame], pl.DataFrame], block: Block) -> pl.DataFrame:
+    return change(block.load())
 
 
 def _load(table: Table, _: Notes) -> tuple[pl.DataFrame]:

@@ -19,6 +19,7 @@ _SPACES = " \t"
 # Polars looks at how its input starts, to find gzip, zlib, zstd or a byte order mark.
 _MAGIC = (b"\x1f", b"x", b"(", b"\xef")
 _COUNT = "count"
+_LIKELIEST = 3  # quotes are looked for in this many columns, those with the most text
 
 
 class Table(Struct, frozen=True):
@@ -33,30 +34,56 @@ class Table(Struct, frozen=True):
         data = piece.read()
         if not data.endswith(b"\n"):
             data += b"\n"
+        cells = self._read_if_whole(data)
+        if cells is not None and self._accounts_for(cells, data):
+            return Records(cells.with_row_index(LINE, 1), cells.height)
         text, has_quotes = piece.whole_text(data), self.syntax.quote.encode() in data
         regular = not (b"\r" in data and text.str.contains(r"\r[^\n]").item())
         regular = regular and (not has_quotes or quotes_are_regular(data, text, self.syntax))
-        if regular and (records := self._parse_regular(data, has_quotes)) is not None:
+        if regular and cells is not None and (records := self._as_regular(cells, data, has_quotes)) is not None:
             return records
         written, lines = self._split_records(text, regular) if has_quotes else numbered_lines(text)
         written = written.filter(pl.col(BROKEN_TEXT).str.contains(self.syntax.pattern(f"[^D{_SPACES}]")))
         written = written.with_columns(pl.col(BROKEN_TEXT).alias(RECORD), pl.lit(False).alias(GARBLED))
         return Records(self._parse_records(written if regular else requoted(written, piece, self.syntax)), lines)
 
-    def _parse_regular(self, data: bytes, has_quotes: bool) -> Records | None:
-        """None unless every row has the right number of cells, and something in them."""
+    def _read_if_whole(self, data: bytes) -> pl.DataFrame | None:
+        """None unless every row has something in it, and no cell too many."""
         try:
             cells = self._read_csv(data, ragged=False)
         except pl.exceptions.ComputeError, pl.exceptions.SchemaError:
             return None
+        spare = any(cells.to_series(position).count() for position in range(self.named, self.width))
+        return None if spare or _may_have_empty_row(cells) else cells
+
+    def _accounts_for(self, cells: pl.DataFrame, data: bytes) -> bool:
+        """A quick proof for the usual block, which has quotes only around the cells that hold a delimiter.
+
+        With no row padded, every byte of it is in a cell, ends one, or is one of those quotes.
+        """
+        if cells.to_series(-1).has_nulls():
+            return False
+        returns = data.count(b"\r") if b"\r" in data else 0
+        if returns and not returns == cells.height == data.count(b"\r\n"):
+            return False
+        sizes = cells.select(pl.all().str.len_bytes().cast(pl.Int64).sum()).row(0)
+        quotes = len(data) - returns - sum(sizes) - cells.height * self.width
+        for _, position in sorted(zip(sizes, range(self.width), strict=True), reverse=True)[:_LIKELIEST]:
+            if quotes > 0:
+                quoted = cells.to_series(position).filter(
+                    cells.to_series(position).str.contains(self.syntax.delimiter, literal=True)
+                )
+                if quoted.str.contains(r"[\r\n]").any():
+                    return False
+                quotes -= 2 * len(quoted)
+        return quotes == 0
+
+    def _as_regular(self, cells: pl.DataFrame, data: bytes, has_quotes: bool) -> Records | None:
+        """None if a row is short."""
         if cells.to_series(-1).has_nulls():  # as it would after padding
             quoted = self._delimiters_within(cells).sum() if has_quotes else 0
             if data.count(self.syntax.delimiter.encode()) - quoted != cells.height * (self.width - 1):
                 return None
-        if any(cells.to_series(position).count() for position in range(self.named, self.width)):
-            return None
-        if _may_have_empty_row(cells):
-            return None
         line_ends = data.count(b"\n") if has_quotes else cells.height
         if line_ends == cells.height:
             return Records(cells.with_row_index(LINE, 1), cells.height)
