@@ -8,13 +8,14 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
 from pickle import PickleBuffer
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+import cloudpickle  # type: ignore[import-untyped]
 import polars as pl
 import ray
 from msgspec import Struct
 from msgspec.structs import astuple
-from ray import ObjectRef, cloudpickle
+from ray import ObjectRef
 
 from holdback.errors import Fatal
 from holdback.runtime.blocks import Block, Store, in_memory, size_of
@@ -124,4 +125,4 @@ def fingerprint_of(frame: pl.DataFrame) -> int:
     """Of the rows and their order."""
     if frame.is_empty():
         return frame.height
-    return int(frame.hash_rows().to_frame().with_row_index().hash_rows().bitwise_xor() or 0)
+    return cast(int, frame.hash_rows().to_frame().with_row_index().hash_rows().bitwise_xor())

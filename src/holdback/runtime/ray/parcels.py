@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import cloudpickle  # type: ignore[import-untyped]
 import ray
 from msgspec.structs import astuple
-from ray import cloudpickle
 
 from holdback.runtime.ray.objects import Kept, Ref, Stored, fetcher
 
@@ -40,7 +40,7 @@ class Shared:
         return self.parcel.data if len(self.parcel.data) <= _CARRIED_BYTES else ray.put(self.parcel.data)
 
 
-class _Packer(cloudpickle.CloudPickler):  # type: ignore[misc, name-defined]
+class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
         self.refs: dict[Ref, int] = {}

@@ -39,8 +39,8 @@ def interruptibly[T](wait: Callable[[], T]) -> T:
 
 
 def cluster_failure(error: RayError) -> Error:
-    if isinstance(failed := getattr(error, "cause", None), Failed):
-        return failed.error
-    reason = str(error).strip().partition("\n")[0][:300]
+    if isinstance(cause := getattr(error, "cause", error), Failed):
+        return cause.error
+    reason = str(cause).strip().partition("\n")[0][:300]
     remedy = "check `ray status`, and that every node has Holdback and memory to spare; then run again"
-    return Fatal(f"Ray gave up on a task ({type(error).__name__}): {reason}", remedy=remedy)
+    return Fatal(f"Ray gave up on a task ({type(cause).__name__}): {reason}", remedy=remedy)
