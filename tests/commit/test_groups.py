@@ -94,3 +94,12 @@ def test_a_decimal_key_is_shown_without_padding():
     rows = source("a", "k:decimal?,d,v:int | 1001,X,1 | 2.5,X,2 | ,X,3", ["k", "d"])
     assert output(rows, KEYS) == "k,d,v,$ck.k,$ck.d | ,X,3,,X | 2.5,X,2,2.5,X | 1001,X,1,1001,X"
     assert output(rows, aggregate(["k"]), KEYS).endswith("$ck.k | ,3,0, | 2.5,2,1,2.5 | 1001,1,2,1001")
+
+
+@pytest.mark.parametrize(("far", "near", "rows"), [("any", "primary", "v | 1"), ("primary", "any", "v")])
+def test_the_policy_is_that_of_the_nearest_combine(far, near, rows):
+    sources = source("a", "k,v:int | A,1", "k"), source("b", "d,v:int | X,1 | X,bad", "d")
+    settings = {"where": "a.v == b.v", "cxl": "emit v = a.v", "propagate_ck": "all"}
+    first = combine(**settings, name="first", correlation_fanout_policy=far)
+    second = combine(**settings, inputs={"a": "first", "b": "b"}, correlation_fanout_policy=near)
+    assert output(*sources, first, second) == rows
