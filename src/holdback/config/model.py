@@ -37,7 +37,7 @@ def convert[M](value: Any, model: type[M], *, at: object = None) -> M:
 
 
 _type_info = cache(kinds.type_info)
-_SHAPES: dict[type, tuple[type, str]] = {
+_SHAPES: dict[type, tuple[Any, str]] = {
     kinds.StructType: (dict, "a mapping"),
     kinds.DictType: (dict, "a mapping"),
     kinds.ListType: (list, "a list"),

@@ -91,8 +91,8 @@ def _merged(found: pl.DataFrame, height: int) -> pl.DataFrame:
     several = found.filter(ROW.is_duplicated())
     items = occurrences_in(several["value"])
     arrays = "[" + listed(items["value"], several["row"].gather(items["row"]), height).list.join(",") + "]"
-    arrays = arrays.to_frame("value").with_row_index("row").drop_nulls()
-    return pl.concat([arrays, found]).unique("row", keep="first").sort("row")
+    merged = arrays.to_frame("value").with_row_index("row").drop_nulls()
+    return pl.concat([merged, found]).unique("row", keep="first").sort("row")
 
 
 def _refuse_clash(fields: Fields, blame: Blame) -> None:

@@ -65,7 +65,7 @@ def _with_keys(elements: pl.DataFrame, run: Run, blame: Blame) -> pl.DataFrame:
             fault = f"the dotted name of an element is longer than the limit of {MAX_NAME_BYTES} bytes"
             raise blame(run.records[LINE][elements["row"][parent]], fault, "lengthen `record_path`")
         keys, above = keys.scatter(places, prefixes + "." + keys.gather(places)), places
-    return elements.with_columns(key=keys).drop(NAME)
+    return elements.with_columns(key=keys).drop(NAME.meta.output_name())
 
 
 def _attributes(elements: pl.DataFrame, prefix: str) -> pl.DataFrame:

@@ -157,10 +157,9 @@ def _sources(document: Document) -> Iterator[tuple[str, _Source]]:
             continue
         name = convert(node.get("name"), str, at=node)
         config = convert(node.get("config"), SourceConfig, at=name)
-        columns = config.schema
-        if isinstance(columns, str):
-            listed = load_yaml(read_text(Path(columns), at=columns), str(columns))
-            columns = convert(listed, list[Column], at=columns)
+        schema = config.schema
+        listed = load_yaml(read_text(Path(schema), at=schema), str(schema)) if isinstance(schema, str) else None
+        columns = convert(listed, list[Column], at=schema) if isinstance(schema, str) else schema
         if any(column.type_name == "numeric" for column in columns):
             digits = [structs.replace(c, type="nullable(decimal)") if c.type_name == "numeric" else c for c in columns]
             input_ = Input(structs.replace(config, schema=digits), node=name, folder=document.folder)
