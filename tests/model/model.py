@@ -123,5 +123,5 @@ def judged(rows, failures, policy):
                 yield on_first
 
     taken = {row.keys[0] for row in rows if policy == "any" and not all(verdicts(row))}
-    held = [any(verdicts(row)) or (bool(row.keys) and row.keys[0] in taken) for row in rows]
+    held = [bool([*verdicts(row)]) or (bool(row.keys) and row.keys[0] in taken) for row in rows]
     return list(compress(rows, map(not_, held))), list(compress(rows, held))

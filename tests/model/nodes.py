@@ -325,7 +325,7 @@ class Aggregate(Node):
         return super().key_fields <= set(self.by) and not super().has_relaxed_totals
 
     is_relaxed = has_relaxed_totals = property(lambda self: not self.covers_key and not self.minutes)
-    key_fields = property(lambda self: self.key_inputs[0].key_fields & set(self.by))
+    key_fields = property(lambda self: self.key_inputs[0].key_fields if self.covers_key else set())
     key_scopes = property(lambda self: self.key_inputs[0].key_scopes if self.covers_key else [])
 
     def config(self):
