@@ -30,7 +30,8 @@ from holdback.formats.registry import optional_library
 from holdback.formats.schema import Count
 from holdback.values import EXTRAS, LINE, Kind, box_value
 
-optional_library("openpyxl", extra="xlsx", purpose="reading xlsx")
+for _library in ("openpyxl", "lxml"):
+    optional_library(_library, extra="xlsx", purpose="reading xlsx")
 
 from holdback.formats.xlsx.reader_sheet import UNCALCULATED, Row, Workbook  # noqa: E402 (it needs openpyxl)
 

@@ -157,9 +157,7 @@ def _sources(document: Document) -> Iterator[tuple[str, _Source]]:
             continue
         name = convert(node.get("name"), str, at=node)
         config = convert(node.get("config"), SourceConfig, at=name)
-        schema = config.schema
-        listed = load_yaml(read_text(Path(schema), at=schema), str(schema)) if isinstance(schema, str) else None
-        columns = convert(listed, list[Column], at=schema) if isinstance(schema, str) else schema
+        columns = _declared(config.schema)
         if any(column.type_name == "numeric" for column in columns):
             digits = [structs.replace(c, type="nullable(decimal)") if c.type_name == "numeric" else c for c in columns]
             input_ = Input(structs.replace(config, schema=digits), node=name, folder=document.folder)
@@ -180,3 +178,9 @@ def _select(candidates: list[_Open], fields: Sequence[str]) -> list[_Open]:
             fault = f"`{field}` is not a `numeric` column of a CSV, JSON or XML Source"
             raise Refused(fault, remedy=did_you_mean(field, known))
     return [known[field] for field in dict.fromkeys(fields)] or candidates
+
+
+def _declared(schema: list[Column] | str) -> list[Column]:
+    if not isinstance(schema, str):
+        return schema
+    return convert(load_yaml(read_text(Path(schema), at=schema), str(schema)), list[Column], at=schema)
