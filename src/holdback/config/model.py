@@ -58,7 +58,7 @@ def _convert(value: Any, kind: kinds.Type, key: object) -> Any:
     for option in options:
         if isinstance(value, _SHAPES[type(option)][0]) and (found := _read(value, option, key, at)) is not _MISFIT:
             return found
-    written = {dict: "a mapping", list: "a list", type(None): "empty"}
+    written: dict[type, str] = {dict: "a mapping", list: "a list", type(None): "empty"}
     shown = next((word for shape, word in written.items() if isinstance(value, shape)), f"`{str(value)[:80]}`")
     choices = [str(choice) for option in options for choice in getattr(option, "values", ())]
     wanted = " or ".join(_describe(option) for option in options if not isinstance(option, kinds.NoneType))

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from holdback.config import convert, load_yaml, read_text
 from holdback.errors import Fatal, Refused, did_you_mean
-from holdback.formats import BROKEN, Column, Input, InputFile
+from holdback.formats import BROKEN, Column, Input, InputFile, load_schema
 from holdback.formats.input.splits import checked_splits
 from holdback.formats.input.typing.rows import RowTyper
 from holdback.formats.schema import Nullable
@@ -180,7 +180,8 @@ def _select(candidates: list[_Open], fields: Sequence[str]) -> list[_Open]:
     return [known[field] for field in dict.fromkeys(fields)] or candidates
 
 
-def _declared(schema: list[Column] | str) -> list[Column]:
-    if not isinstance(schema, str):
-        return schema
-    return convert(load_yaml(read_text(Path(schema), at=schema), str(schema)), list[Column], at=schema)
+def _declared(schema: list[Column] | str | dict[str, Any]) -> list[Column]:
+    """As `load_schema` gives them, but with `numeric` still allowed."""
+    if isinstance(schema, str):
+        return convert(load_yaml(read_text(Path(schema), at=schema), str(schema)), list[Column], at=schema)
+    return schema if isinstance(schema, list) else load_schema(schema)
