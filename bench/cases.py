@@ -20,9 +20,10 @@ def schema(types: dict[str, Any]) -> list[Node]:
 
 
 _SIZES = [11, 2, 7, 4, 10, 9, 3, 7, 25]
+_COMPACT = schema(ORDERS | {"day": {"type": "date", "format": "%Y%m%d"}})
 WIDTHS = [
     {**column, "start": start, "width": width}
-    for column, start, width in zip(schema(ORDERS), accumulate([0, *_SIZES]), _SIZES, strict=False)
+    for column, start, width in zip(_COMPACT, accumulate([0, *_SIZES]), _SIZES, strict=False)
 ]
 MANY_COLUMNS = schema({f"c{at}": type_ for at, type_ in zip(range(300), cycle(ORDERS.values()))})
 
@@ -152,6 +153,7 @@ FILES = {
     "all cells quoted": case(source("quoted.csv")),
     "line breaks in cells": case(source("breaks.csv")),
     "ragged lines throughout": case(source("ragged.csv")),
+    "every line rejected": case(source(schema=schema(ORDERS | {"sku": "int"}))),
     "European CSV": case(
         source(
             "european.csv", options=EUROPEAN, schema=schema(ORDERS | {"day": {"type": "date", "format": "%d.%m.%Y"}})

@@ -1,5 +1,7 @@
 import json
+import re
 
+import polars as pl
 import pytest
 import shapes
 import wide
@@ -32,6 +34,8 @@ def test_every_case_runs_and_gives_something(name, folder, monkeypatch, capsys):
     assert main(case.argv[len(HOLDBACK) :]) in PUBLISHED, capsys.readouterr().err
     written = [path.stat().st_size for path in folder.glob("out/*") if path.name != "dlq.csv"]
     assert any(written) or capsys.readouterr().out
+    if (letters := folder / "out" / "dlq.csv").exists() and not re.search("rejected|held back|groups", name):
+        assert pl.read_csv(letters, infer_schema=False).height < 100
 
 
 def test_a_case_is_reported_beside_the_copy(folder, tmp_path):

@@ -215,4 +215,4 @@ class _Transform(Lowering):
             for part in parts:
                 if (unusable := unkeyable(*part.operand)) is not None:
                     self.build.fail(unusable, part, " cannot be a `distinct` key: NaN, arrays and maps are none")
-            return tuple(self.build.assign(group_key(*part.operand)) for part in parts or [constant(True)])
+            return tuple(self.build.name(group_key(*part.operand)) for part in parts or [constant(True)])

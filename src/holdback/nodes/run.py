@@ -20,9 +20,12 @@ class SourceFile(NamedTuple):
 
 
 class Patch(Protocol):
-    """Changes a Source's cells, once they are numbered and before they are typed. Rows that it omits are dropped."""
+    """Changes a Source's cells, once they are numbered and before they are typed. Rows that it omits are dropped.
 
-    def __call__(self, cells: pl.DataFrame, block: Block, notes: Notes, /) -> pl.DataFrame: ...
+    `blocks` has one for each FILE among the cells.
+    """
+
+    def __call__(self, cells: pl.DataFrame, blocks: Mapping[int, Block], notes: Notes, /) -> pl.DataFrame: ...
 
 
 class Run(Struct, kw_only=True):

@@ -3,6 +3,7 @@
 import polars as pl
 
 from holdback.cxl.builtins.calls import Closure
+from holdback.cxl.builtins.strings import joined
 from holdback.cxl.builtins.table import builtin
 from holdback.cxl.lowering.builder import Builder
 from holdback.cxl.lowering.containers import within_limits
@@ -17,7 +18,7 @@ from holdback.values import ANY, ARRAY, text
     "1--a",
 )
 def join(build: Builder, array: Value, separator: Value) -> pl.Expr:
-    return array.expr.list.eval(text(pl.element(), ANY).fill_null("")).list.join(separator.expr)
+    return joined(build, array.expr.list.eval(text(pl.element(), ANY).fill_null("")), separator)
 
 
 @builtin("array.remove(i: int) -> array", "Without element `i`, if it has one.", "[7, 8, 9].remove(1)", "[7, 9]")

@@ -66,9 +66,14 @@ def contains(build: Builder, text: Value, part: Value) -> pl.Expr:
     "1000000",
 )
 def replace(build: Builder, text: Value, old: Value, new: Value) -> pl.Expr:
-    if old.literal is not None and new.literal is not None:
-        return text.expr.str.replace_all(old.literal, new.literal, literal=True)
-    return split_text(text.expr, old).list.join(build.column(new.expr))
+    if old.literal is None or new.literal is None:
+        return joined(build, split_text(text.expr, old), new)
+    whole = text.expr
+    if (growth := len(new.literal.encode()) - len(old.literal.encode())) > 0:
+        whole = build.column(whole)
+        found = whole.str.count_matches(old.literal, literal=True) if old.literal else whole.str.len_chars() + 1
+        whole = build.bounded(whole, whole.str.len_bytes() + found.cast(pl.Int64) * growth, "putting in ", new)
+    return whole.str.replace_all(old.literal, new.literal, literal=True)
 
 
 @builtin(
@@ -129,7 +134,7 @@ def repeat(build: Builder, text: Value, count: Value) -> pl.Expr:
     "a-b",
 )
 def concat(build: Builder, text: Value, *parts: Value) -> pl.Expr:
-    return pl.concat_str(text.expr, *(part.text().fill_null("") for part in parts))
+    return build.concatenated(text.expr, *(part.text().fill_null("") for part in parts))
 
 
 @builtin(
@@ -149,6 +154,13 @@ def split_text(text: pl.Expr, separator: Value) -> pl.Expr:
     return pl.when(separator.expr == "").then(characters).otherwise(text.str.split(separator.expr))
 
 
+def joined(build: Builder, pieces: pl.Expr, separator: Value) -> pl.Expr:
+    pieces, between = build.column(pieces), build.column(separator.expr)
+    added = (pieces.list.len().cast(pl.Int64) - 1) * between.str.len_bytes()
+    size = pieces.list.eval(pl.element().str.len_bytes()).list.sum() + added
+    return build.bounded(pieces, size, "putting in ", separator).list.join(between)
+
+
 def _natural(count: Value) -> pl.Expr:
     return pl.when(count.expr >= 0).then(count.expr)
 
@@ -165,7 +177,7 @@ def _padded(build: Builder, text: Value, width: Value, fill: Value, *, in_front:
 
 def _repeated(build: Builder, text: pl.Expr, count: pl.Expr, other_bytes: pl.Expr, asked: Value) -> pl.Expr:
     text, count = build.column(text), build.column(count)
-    too_long = build.column((count > 0) & (text.str.len_bytes() * count.cast(pl.Float64) + other_bytes > MAX_BYTES))
-    build.fail(too_long, "a count of ", asked, " makes a string larger than 10 MiB")
-    copies = build.reached(pl.when(text == "").then(count.clip(0, 0)).when(~too_long).then(count))
+    size = (text.str.len_bytes() * count.cast(pl.Float64) + other_bytes) * (count > 0)
+    count = build.bounded(count, size, "a count of ", asked)
+    copies = build.reached(pl.when(text == "").then(count.clip(0, 0)).otherwise(count))
     return text.str.head(0).str.pad_end(copies, "x").str.replace_all("x", text, literal=True)

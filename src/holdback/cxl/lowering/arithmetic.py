@@ -24,12 +24,12 @@ _DECIMAL = {
 
 
 def number_pairs(left: Value, right: Value) -> list[tuple[Kind, Kind]]:
-    """The kinds of number that can meet. A Float meets a Decimal only if it is a literal."""
+    """The kinds of number that can meet. A Float meets a Decimal only as a literal, or a constant that is one."""
     return [
         (a, b)
         for a in NUMBERS
         for b in NUMBERS
-        if {a, b} != {Kind.FLOAT, Kind.DECIMAL} or (left if a is Kind.FLOAT else right).literal is not None
+        if {a, b} != {Kind.FLOAT, Kind.DECIMAL} or (left if a is Kind.FLOAT else right).known.literal is not None
     ]
 
 
@@ -45,6 +45,8 @@ def negate(build: Builder, operand: Value) -> Value:
         return constant(-operand.literal if operand.type == INT else operand.literal.copy_negate())
 
     def negated(number: Value) -> Value:
+        if number.literal is not None:
+            return negate(build, number)
         if number.kind is Kind.DECIMAL:
             return build.decimal(decimals.negate(number.operand), [])
         if number.type == INT:
@@ -63,7 +65,7 @@ def _calculate(build: Builder, symbol: str, left: Value, right: Value) -> Value:
     left, right = beside_decimals([left, right])
     kinds = {left.kind, right.kind}
     if Kind.STRING in kinds:
-        return Value(left.expr + right.expr, STRING)
+        return Value(build.concatenated(left.expr, right.expr), STRING)
     if symbol == "/" or (symbol == "%" and (Kind.FLOAT not in kinds or build.lenient or right.type == INT)):
         right = _nonzero(build, symbol, left, right)
     if Kind.DECIMAL in kinds:

@@ -49,7 +49,9 @@ class Builder:
         return pl.col(self.name(expr))
 
     def stored(self, value: Value) -> Value:
-        return value if value.literal is not None else replace(value, expr=self.column(value.expr))
+        if value.literal is not None:
+            return value
+        return replace(value, expr=self.column(value.expr), unboxed=value.unboxed and self.stored(value.unboxed))
 
     def reached(self, expr: pl.Expr) -> pl.Expr:
         """`expr`, but null for the rows that do not reach this point: for work that is too costly to waste."""
@@ -92,6 +94,17 @@ class Builder:
             self.fail(lost, *what, " is too large for a decimal, which holds 20 digits before the point")
         return value
 
+    def bounded(self, value: pl.Expr, size: pl.Expr, *what: str | Value) -> pl.Expr:
+        """Fails the rows whose new string would have too many bytes, and makes `value` null so that none is built."""
+        too_long = self.column(size > MAX_BYTES)
+        self.fail(too_long, *what, " makes a string larger than 10 MiB")
+        return pl.when(~too_long).then(value)
+
+    def concatenated(self, *texts: pl.Expr) -> pl.Expr:
+        first, *rest = texts = tuple(text if text.meta.is_literal() else self.column(text) for text in texts)
+        size = pl.sum_horizontal((text.str.len_bytes().cast(pl.Int64) for text in texts), ignore_nulls=False)
+        return pl.concat_str(self.bounded(first, size, "joining these texts"), *rest)
+
     def dispatch(
         self, operands: Sequence[Value], cases: Iterable[Sequence[Kind]], lower: Callable[..., Value], type_: Type
     ) -> Value:
@@ -100,7 +113,7 @@ class Builder:
         Each case of an Any is lowered for itself and converted to `type_`. Without one, the result keeps its own type.
         """
         settled = all(operand.type != ANY for operand in operands)
-        operands = [operand.unboxed or operand for operand in operands]
+        operands = [operand.known for operand in operands]
         fitting = [case for case in cases if all(v.kind in (k, Kind.ANY) for v, k in zip(operands, case, strict=True))]
         if not fitting:
             return null(type_)

@@ -68,7 +68,7 @@ class Reader(FormatReader):
             start, lines_above = text.below(self.options.skip_rows)
             pieces = self._lines(text, start, block_bytes) if self.separated else self._runs(text, block_bytes)
             for piece in pieces:
-                yield TextBlock(piece, parser, lines_above)
+                yield TextBlock(piece, parser, lines_above, by_lines=self.separated)
                 lines_above = 0
 
     def _lines(self, text: Text, start: int, block_bytes: int) -> Iterator[Piece]:

@@ -113,6 +113,10 @@ class FrameBlock(Struct, frozen=True):
     frame: pl.DataFrame
     cells: Cells
 
+    @property
+    def size(self) -> int:
+        return int(self.frame.estimated_size())
+
     def read(self) -> Records:
         return self.cells.records(self.frame)
 

@@ -62,6 +62,10 @@ class Records(NamedTuple):
 class Block(Protocol):
     """A part of a file. It is picklable, and any thread or process may read it."""
 
+    @property
+    def size(self) -> int:
+        """Roughly the bytes of its records, uncompressed."""
+
     def read(self) -> Records: ...
 
 
@@ -69,6 +73,10 @@ class ReadBlock(Struct, frozen=True):
     """The block of a format that cannot be cut without being parsed."""
 
     records: Records
+
+    @property
+    def size(self) -> int:
+        return int(self.records.cells.estimated_size())
 
     def read(self) -> Records:
         return self.records

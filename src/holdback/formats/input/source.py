@@ -103,6 +103,10 @@ class _ScreenedBlock(Struct, frozen=True):
     reject: bool
     keep_extras: bool
 
+    @property
+    def size(self) -> int:
+        return self.block.size
+
     def read(self) -> Records:
         cells, lines = self.block.read()
         names = cells[EXTRAS].explode().struct.field("key").drop_nulls().unique(maintain_order=True)

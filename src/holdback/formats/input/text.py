@@ -167,6 +167,11 @@ class TextBlock(Struct, frozen=True):
     piece: Piece
     parser: Parser  # it takes any piece, so it can also read a line that has been corrected
     lines_before: int = 0  # those above the file's first block, such as the header
+    by_lines: bool = True  # its records end in line ends, so other pieces may follow it in one text
+
+    @property
+    def size(self) -> int:
+        return self.piece.end - self.piece.start
 
     def read(self) -> Records:
         cells, lines = self.parser.parse(self.piece)

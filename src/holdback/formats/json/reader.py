@@ -38,7 +38,7 @@ class Reader(FormatReader):
                 yield from fanned(fields, self._shape(extras), block_bytes, partial(fault_at, file.path))
         else:
             for parser, piece, skipped in self._pieces(file, block_bytes, extras):
-                yield TextBlock(piece, parser, skipped)
+                yield TextBlock(piece, parser, skipped, by_lines=not parser.in_array)
 
     def fields(self, file: InputFile, block_bytes: int) -> Iterator[Fields]:
         """The records before any split, with the lines of the file. A value is its JSON text."""

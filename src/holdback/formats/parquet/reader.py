@@ -38,7 +38,7 @@ class Reader(FormatReader):
             cells = Cells.of(sample.columns, self.reading.columns, file.path, extras)
             step = rows_per_block(sample, block_bytes)
             for start in range(0, height, step):
-                block = _Rows(file, path, start, step, cells)
+                block = _Rows(file, path, start, step, cells, block_bytes * min(step, height - start) // step)
                 # A local copy is gone by the time that a worker would look for it.
                 yield block if file.is_plain else FrameBlock(block.frame(), cells)
 
@@ -49,6 +49,7 @@ class _Rows(Struct, frozen=True):
     start: int
     count: int
     cells: Cells
+    size: int
 
     def frame(self) -> pl.DataFrame:
         with self.file.failures(_REMEDY):

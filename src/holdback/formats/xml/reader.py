@@ -73,6 +73,10 @@ class _Block(Struct, frozen=True):
     shape: XmlShape
     path: str
 
+    @property
+    def size(self) -> int:
+        return int(self.run.tags.estimated_size())
+
     def read(self) -> Records:
         blame = partial(fault_at, self.path)
         return Records(self.shape.cells(fields_of(self.run, self.attribute_prefix, blame), blame), 0)

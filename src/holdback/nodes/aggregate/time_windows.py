@@ -11,7 +11,7 @@ from holdback.nodes.evaluation import sift
 from holdback.nodes.failures import cell
 from holdback.nodes.origin import EVENT_TIME, step_of
 from holdback.nodes.step import Step
-from holdback.runtime import Notes, Rows, SortKey, align, fold, lookup, park, rebatch, sequential, sort
+from holdback.runtime import Notes, Rows, SortKey, align, fold, lookup, park, sequential, sort
 from holdback.values import DATETIME, DETAIL, hidden
 
 WINDOW = hidden("window")  # its start
@@ -48,7 +48,7 @@ class TimeWindows:
         """A row for each open window of each row."""
         if self.size <= self.slide:
             return rows.map(lambda frame: frame.with_columns(pl.col(_LAST).alias(WINDOW)))
-        return rebatch(rows.expand(self._overlapping), rows.engine.limits.batch_bytes)
+        return rows.expand(self._overlapping)
 
     def _overlapping(self, frame: pl.DataFrame, _: Notes) -> Iterator[pl.DataFrame]:
         closed_to = (pl.col(_WATERMARK) - self.lateness - self.size) // self.slide * self.slide

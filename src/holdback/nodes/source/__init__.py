@@ -7,7 +7,7 @@ import polars as pl
 
 from holdback.config import parse_duration, sort_fields
 from holdback.errors import Fatal, Refused, did_you_mean
-from holdback.formats import Block, Input, Records
+from holdback.formats import Input, Records
 from holdback.formats.input.reader import ReadBlock
 from holdback.formats.registry import compression_of
 from holdback.nodes.layout import ANY_SCALE, Key, Layout
@@ -16,6 +16,7 @@ from holdback.nodes.run import Patch, Run
 from holdback.nodes.source.checks import SortClaim, Uniqueness
 from holdback.nodes.source.config import SourceConfig
 from holdback.nodes.source.cutting import Cut, cut
+from holdback.nodes.source.reading import Position, Read, read
 from holdback.nodes.step import ONLY_PORT, Feed, Node, Site, Step
 from holdback.runtime import Notes, Rows, Stream, park
 from holdback.values import (
@@ -25,7 +26,6 @@ from holdback.values import (
     DATETIME,
     DECIMAL,
     EXTRAS,
-    FILE,
     LINE,
     MAP,
     STRING,
@@ -35,9 +35,6 @@ from holdback.values import (
     group_key,
     text,
 )
-
-type _Read = tuple[int, Records, Block]  # a file's number, and one block of it
-type _Position = tuple[int, int, int]  # rows of the Source so far, the file, and that file's lines so far
 
 
 class SourceNode(Node, frozen=True, kw_only=True):
@@ -123,8 +120,8 @@ class Source(Step):
     def run(self, inputs: Sequence[Rows], run: Run) -> Mapping[str, Rows]:
         size = sum(file.file.size for file in run.files if file.step == self.number)
         expected = size // run.engine.limits.block_bytes + 1
-        blocks: Stream[_Read] = Stream(run.engine, self._reads(run), expected)
-        numbered = blocks.scan(lambda read: (read[1].cells.height, read[0], read[1].lines), _advance, (0, -1, 0))
+        blocks: Stream[Read] = Stream(run.engine, self._reads(run), expected)
+        numbered = blocks.scan(lambda batch: batch.reach, Position.then, Position())
         rows = numbered.noting(partial(self._lines, run.row_limit, run.patches.get(self.name)))
         if self.uniqueness:
             rows = self.uniqueness.enforce(rows)
@@ -151,35 +148,30 @@ class Source(Step):
             fault = f"`{self.label}` has {self.rows_read(run)} rows, under its `min_rows` of {self.config.min_rows}"
             raise Fatal(fault, at=self.label, remedy="check that the delivery is complete")
 
-    def _reads(self, run: Run) -> Iterator[partial[list[_Read]]]:
+    def _reads(self, run: Run) -> Iterator[partial[list[Read]]]:
         extras, empty = self.number in run.with_extras, True
         own = {number: file for number, (step, _, file) in enumerate(run.files) if step == self.number}
-        for number, blocks in zip(own, cut(self.input, list(own.values()), extras, run), strict=True):
-            for block in blocks:
-                if not empty and (run.halted(self.number) or self.rows_read(run) >= (run.row_limit or float("inf"))):
-                    return
-                empty = False
-                yield partial(_read, number, block)
+        for cuts in cut(self.input, own, extras, run):
+            if not empty and (run.halted(self.number) or self.rows_read(run) >= (run.row_limit or float("inf"))):
+                return
+            empty = False
+            yield partial(read, cuts)
         if empty:
             blank = pl.DataFrame(schema={LINE: pl.UInt32} | ({EXTRAS: MAP.dtype} if extras else {}))
-            yield partial(_read, 0, partial(ReadBlock, Records(blank, 0)))
+            yield partial(read, [Cut(0, 0, partial(ReadBlock, Records(blank, 0)))])
 
     def _lines(
-        self, limit: int | None, patch: Patch | None, batch: tuple[_Read, _Position], notes: Notes
+        self, limit: int | None, patch: Patch | None, placed: tuple[Read, Position], notes: Notes
     ) -> pl.DataFrame:
-        (file, (cells, _), block), (rows_before, last_file, lines_before) = batch
-        if limit is not None:
-            cells = cells.head(max(limit - rows_before, 0))
-        read = cells.height
-        cells = cells.with_columns(
-            origin_of(self.number, pl.int_range(rows_before + 1, rows_before + read + 1)),
-            pl.repeat(file, read, dtype=pl.UInt32).alias(FILE),
-            (pl.col(LINE) + (lines_before if file == last_file else 0)).cast(pl.UInt32),
-        )
-        self.create(notes, read)
-        if patch is not None and read:
-            cells = patch(cells, block, notes)
-            self.drop(notes, "a fix", read - cells.height)
+        batch, before = placed
+        cells = batch.cells if limit is None else batch.cells.head(max(limit - before.rows, 0))
+        height = cells.height
+        numbers = pl.int_range(before.rows + 1, before.rows + height + 1)
+        cells = cells.with_columns(origin_of(self.number, numbers), batch.lines_after(before))
+        self.create(notes, height)
+        if patch is not None and height:
+            cells = patch(cells, batch.blocks, notes)
+            self.drop(notes, "a fix", height - cells.height)
         if cells.is_empty():
             blank = cells.with_columns(
                 pl.lit(None, type_.dtype).alias(name) for name, type_ in self.layout.columns.items()
@@ -219,13 +211,3 @@ def _as_written(written: pl.DataFrame, layout: Layout) -> list[pl.Series | pl.Ex
         box(pl.lit(written[name]), STRING).alias(name) if type_ == ANY else written[name]
         for name, type_ in layout.columns.items()
     ]
-
-
-def _advance(position: _Position, block: _Position) -> _Position:
-    (rows, file, lines), (more_rows, next_file, more_lines) = position, block
-    return rows + more_rows, next_file, more_lines + (lines if next_file == file else 0)
-
-
-def _read(file: int, load: Cut, _: Notes) -> list[_Read]:
-    block = load()
-    return [(file, block.read(), block)]

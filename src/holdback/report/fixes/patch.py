@@ -1,6 +1,6 @@
 """Laying fixes over one batch of a Source's cells."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ class SourcePatch(Struct, frozen=True):
     path: str
     keeps_lines: bool  # as text, under LINES and the Source's number
 
-    def __call__(self, cells: pl.DataFrame, block: Block, notes: Notes, /) -> pl.DataFrame:
+    def __call__(self, cells: pl.DataFrame, blocks: Mapping[int, Block], notes: Notes, /) -> pl.DataFrame:
         first, last = cells[ORIGIN][0], cells[ORIGIN][-1]
         near = [span.fixes.load() for span in self.spans if span.first <= last and span.last >= first]
         checks = pl.DataFrame(schema={ORIGIN: pl.Int64, CHECK: pl.String})
@@ -46,19 +46,21 @@ class SourcePatch(Struct, frozen=True):
             notes.put(STALE, fixes.filter(~holds)[[LINE]])
             fixes = fixes.filter(holds).sort(ORIGIN, LINE).unique([ORIGIN, "field"], keep="first", maintain_order=True)
             notes.count(APPLIED, fixes.height)
-            cells = self._applied(fixes, cells, block)
+            cells = self._applied(fixes, cells, blocks)
         if self.keeps_lines:
             lines = as_text(cells, self.reader.schema).join(checks, on=ORIGIN, how="left")
             notes.put((*LINES, first >> NUMBER_BITS), lines)
         return cells
 
-    def _applied(self, fixes: pl.DataFrame, cells: pl.DataFrame, block: Block) -> pl.DataFrame:
+    def _applied(self, fixes: pl.DataFrame, cells: pl.DataFrame, blocks: Mapping[int, Block]) -> pl.DataFrame:
         """A whole line is replaced before its cells are."""
         stays = ~pl.col(ORIGIN).is_in(fixes.filter(pl.col("now") == box_value(DROP))[ORIGIN].implode())
         cells, fixes = cells.filter(stays), fixes.filter(stays)
         if (whole := fixes.filter(pl.col("field") == WHOLE_LINE)).height:
             places = whole[[ORIGIN]].join(cells[[ORIGIN, FILE, LINE]], on=ORIGIN, maintain_order="left")
-            new = self._read_again(whole, block).drop(LINE).hstack(places)
+            by_file = whole.with_columns(places[FILE]).group_by(FILE, maintain_order=True)
+            records = [self._read_again(own, blocks[file]) for (file,), own in by_file]
+            new = stacked(records, self.reader.schema).drop(LINE).hstack(places)
             cells = stacked([cells.join(whole, on=ORIGIN, how="anti"), new], self.reader.schema).sort(ORIGIN)
         for column in self.reader.schema:
             if (own := fixes.filter(pl.col("field") == str(column.field))).height:
