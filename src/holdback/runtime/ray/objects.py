@@ -37,7 +37,7 @@ fetcher = ContextVar[Callable[[Ref], Any]]("fetcher", default=_get)  # each task
 
 class Entry(NamedTuple):
     data: PickleBuffer | memoryview
-    fingerprint: int | None  # of a frame; None for any other value
+    fingerprint: int  # a frame's hash; for any other value, its number in the task, negated
 
 
 class Bundle(NamedTuple):
@@ -50,7 +50,7 @@ class Kept(Struct, frozen=True):
 
     bundle: int
     entry: int
-    fingerprint: int | None
+    fingerprint: int
     size: int
 
     def __call__(self) -> Any:
@@ -72,7 +72,7 @@ class Stored:
         if [one.fingerprint for one in found] != [fingerprint]:
             raise Fatal("a batch was lost with its node, and came out differently when made again", remedy="run again")
         data = found[0].data
-        return cloudpickle.loads(data) if fingerprint is None else pl.read_ipc_stream(bytes(data))
+        return cloudpickle.loads(data) if fingerprint < 0 else pl.read_ipc_stream(bytes(data))
 
 
 class TaskStore:
@@ -80,7 +80,7 @@ class TaskStore:
 
     def __init__(self, send: Callable[[Bundle], None]) -> None:
         self.send = send
-        self.sent = 0
+        self.sent = self.held = 0
         self.entries: list[Entry] = []
         self.filled = 0
 
@@ -93,7 +93,8 @@ class TaskStore:
 
     def hold[T](self, value: T) -> Callable[[], T]:
         data = cloudpickle.dumps(value)
-        return self._add(data, None, len(data))
+        self.held += 1
+        return self._add(data, -self.held, len(data))
 
     def flush(self) -> None:
         if self.entries:
@@ -101,7 +102,7 @@ class TaskStore:
             self.send(Bundle(self.entries, bytes(max(_INLINE_BYTES - length, 0))))
             self.sent, self.entries, self.filled = self.sent + 1, [], 0
 
-    def _add(self, data: bytes | memoryview, fingerprint: int | None, size: int) -> Kept:
+    def _add(self, data: bytes | memoryview, fingerprint: int, size: int) -> Kept:
         if size >= BUNDLE_BYTES:
             self.flush()  # or a few failures would keep a whole batch alive
         place = Kept(self.sent, len(self.entries), fingerprint, size)
