@@ -29,7 +29,9 @@ def sorted_table(rows: Rows, keys: Sequence[SortKey]) -> Table:
         ranges = [head]
     else:
         count = bucket_count(size, rows.engine.limits.bucket_bytes)
-        sample = _sample(head.load().select(keys[0].value).to_series(), count * SAMPLES_A_BUCKET)
+        (sample,) = stream_of(rows.engine, [head]).map(
+            lambda frame: _sample(frame.select(keys[0].value).to_series(), count * SAMPLES_A_BUCKET)
+        )
         del head
         ranges = _deal(whole, keys[0], sample, count)
     pieces = [piece for table in ranges for piece in _split(table, keys, rows.engine)]
