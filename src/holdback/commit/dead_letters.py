@@ -49,7 +49,8 @@ def gather(
         parts.append(
             groups.own_causes(rows, [(key, pl.col(HOME) == key.domain) for key in keys.values()]).map(_as_failures)
         )
-    if blocks := [block for step in plan.steps for block in engine.notes.blocks.pop((step.number, "condemned"), ())]:
+    take = engine.notes.blocks.get if run.keeps_condemned else engine.notes.blocks.pop
+    if blocks := [block for step in plan.steps for block in take((step.number, "condemned"), ())]:
         parts.append(Table(blocks).stream(engine).map(_as_condemned))
     if not parts:
         return None

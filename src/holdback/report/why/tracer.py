@@ -39,7 +39,7 @@ class Tracer(Observer):
 
     def start(self, run: Run, ledger: Ledger) -> None:
         self.run, self.ledger = run, ledger
-        run.tap = self._tap
+        run.tap, run.keeps_condemned = self._tap, True
         if isinstance(line := self.question, Line):
             origin = pl.DataFrame({ORIGIN: [(line.source.number << NUMBER_BITS) + line.row]})
             self.follow(line.source, Table([run.engine.store().keep(origin)]).stream(run.engine))
