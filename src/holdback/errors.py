@@ -77,6 +77,8 @@ def as_errors() -> Iterator[None]:
         raise
     except MemoryError as error:
         raise Refused("the run is out of memory", remedy="lower the memory limit, so that more work spills") from error
+    except BrokenPipeError as error:
+        raise Fatal("the reader of the output has left before its end", remedy="write it to a file") from error
     except OSError as error:
         place = f": {error.filename}" if error.filename else ""
         raise Fatal(f"{error.strerror or error}{place}", remedy="check the path, and the disk's free space") from error

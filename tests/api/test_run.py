@@ -66,6 +66,23 @@ def test_each_flag_of_run_is_a_keyword():
         holdback.run("pipeline.yaml", thread=1)
 
 
+def test_quiet_and_log_level_choose_what_one_run_logs(caplog):
+    pipeline(source(), node("transform", "t", "orders", cxl='trace warn "seen"'), sink("t"))
+    caplog.set_level(logging.INFO, "holdback")
+
+    def levels(**options):
+        caplog.clear()
+        holdback.run("pipeline.yaml", **options)
+        return {record.levelname for record in caplog.records}
+
+    assert levels(log_level="error") == set()
+    assert levels(log_level="warn") == levels(quiet=True) == {"WARNING"}
+    assert levels() == {"WARNING", "INFO"}
+    assert "Pipeline complete" in caplog.text
+    with pytest.raises(holdback.Refused, match="log-level"):
+        levels(log_level="loud")
+
+
 def test_explain_mirrors_its_flag():
     assert "=== Retraction ===" in holdback.explain("pipeline.yaml")
     assert holdback.explain("pipeline.yaml", "dot").startswith("digraph")

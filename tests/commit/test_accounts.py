@@ -56,6 +56,12 @@ def test_ok_counts_distinct_source_rows():
     assert "Pipeline complete: 4 total, 2 ok, 4 written, 1 dlq" in repr(result)
 
 
+def test_an_empty_control_total_has_the_places_of_the_others():
+    result = run(source("a", "n:int,d:decimal | 1,0.50 | 2,1.5", control_totals=["n", "d"]))
+    assert "n: 3 = 0 held back + 3 the rest" in repr(result)
+    assert "d: 2.00 = 0.00 held back + 2.00 the rest" in repr(result)
+
+
 def test_control_totals_are_exact_and_count_unreadable_cells(any_size):
     big = 2**63 - 1
     table = f"k,n:int,d:decimal,f:float | A,{big},0.10,0.1 | A,x,1.5,0.2 | B,{big},2.25,0.5 | C,1,?,0.25"

@@ -31,6 +31,12 @@ def test_a_rate_is_judged_on_the_whole_run(errors, code):
         assert "2 in a (v), as at a.csv line 2" in error.message
 
 
+@pytest.mark.parametrize("line", ["x", "1,ragged"])
+def test_a_bad_line_is_told_with_its_code_and_source_once(line):
+    told = str(stopped(source("orders", f"v:int | {line}"), errors={"strategy": "fail_fast"}))
+    assert (told.count("E126"), told.count("`orders`")) == (1, 1)
+
+
 def test_correlated_rows_count_towards_the_rate():
     errors = CONTINUE | {"dlq": {"max_rate": 1, "min_records": 1}}
     assert stopped(source("a", "k,v:int | A,x | A,1", "k"), errors=errors).code == "E315"
@@ -45,7 +51,7 @@ def test_only_declared_types_count_towards_the_type_error_threshold():
     ("values", "reported", "exit_code"),
     [
         ("9 2 1 x", "row 2 of `a` (a.csv, line 3) fails in `second`", 3),
-        ("9 x 1 2", "row 2 of `a` (a.csv, line 3) fails in `a`", 4),
+        ("9 x 1 2", "row 2 of `a` (a.csv, line 3) fails: the int column", 4),
         ("9 9 9 9 9 9 9 0 x", "row 8 of `a` (a.csv, line 9) fails in `first`", 3),
     ],
 )

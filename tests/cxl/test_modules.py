@@ -2,6 +2,7 @@ from decimal import Decimal
 
 import pytest
 
+from holdback import Refused
 from tests.cxl.harness import refusal, run
 
 
@@ -12,6 +13,38 @@ def test_a_function_takes_the_types_of_each_call(tmp_path):
     source = "use shop.math as m\nemit a = m.quad(price) emit b = m.twice(name) emit c = m.twice(null)"
     result = run(source, [{"price": Decimal("1.50"), "name": "a"}], folder=tmp_path)
     assert repr(result) == repr([[{"a": Decimal("6.00"), "b": "aa", "c": None}]])
+
+
+RATES = "let VAT = 0.20\nlet OFF = -0.5\nlet SAME = VAT\nlet GROSS = 1 + VAT\nfn tax(x) = x * VAT"
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        ("price * m.VAT", Decimal("0.3000")),
+        ("m.OFF + price", Decimal("1.00")),
+        ("price * -m.SAME", Decimal("-0.3000")),
+        ("m.tax(price)", Decimal("0.3000")),
+        ("[price][0] * m.VAT", Decimal("0.3000")),
+        ("price > m.VAT", True),
+        ("price.min(m.VAT)", Decimal("0.20")),
+        ("if price < 0 then price else m.VAT", Decimal("0.20")),
+        ("price * m.GROSS.to_decimal()", Decimal("1.800")),
+        ("2 * m.VAT", 0.4),
+        ("m.VAT + m.OFF", -0.3),
+    ],
+)
+def test_a_constant_is_as_exact_beside_a_decimal_as_a_literal(expression, value, tmp_path):
+    (tmp_path / "m.cxl").write_text(RATES)
+    result = run(f"use m\nemit a = {expression}", [{"price": Decimal("1.50")}], folder=tmp_path)
+    assert repr(result) == repr([[{"a": value}]])
+
+
+@pytest.mark.parametrize("rate", ["m.GROSS", "(1 + m.VAT)", "(if price > 1 then m.VAT else m.OFF)"])
+def test_a_float_computed_from_constants_is_refused_beside_a_decimal(rate, tmp_path):
+    (tmp_path / "m.cxl").write_text(RATES)
+    with pytest.raises(Refused, match="to_decimal"):
+        run(f"use m\nemit a = price * {rate}", [{"price": Decimal("1.50")}], folder=tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -121,7 +121,7 @@ def check_fail_fast(seed, folder, engine="local"):
     try:
         holdback.run(scenario.write(folder, "fail_fast"), write=False, engine=engine)
     except (holdback.Stopped, holdback.Fatal) as error:
-        assert failures and " fails in " in error.message
+        assert failures and " fails" in error.message
         early = [one.row for one in failures if not any(node.is_cross_row for node in {one.node, *one.node.upstream})]
         if early:
             source, number, _ = min(row.origin for row in early)

@@ -8,6 +8,7 @@ from holdback.api.options import FilePath, Pipeline, PlanOptions, RehearsalOptio
 from holdback.api.result import Result
 from holdback.api.running import Hooks, explained, perform
 from holdback.errors import did_you_mean
+from holdback.logs import LEVELS, filtering
 
 if TYPE_CHECKING:
     from holdback.report.fixes.listing import Listing
@@ -15,7 +16,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Result", "explain", "fix", "run", "why"]
 
-logging.getLogger("holdback").addHandler(logging.NullHandler())
+log = logging.getLogger("holdback")
+log.addHandler(logging.NullHandler())
 
 
 def run(pipeline: Pipeline, **options: Unpack[RunOptions]) -> Result:
@@ -25,13 +27,19 @@ def run(pipeline: Pipeline, **options: Unpack[RunOptions]) -> Result:
     Dead letters are part of the result. A refused pipeline or a stopped run raises a `holdback.Error`.
     """
     _refuse_unknown(options, RunOptions.__optional_keys__)
-    return perform(pipeline, options, Hooks(keeps_frames=True))
+    least = LEVELS.get(options.get("log_level", ""), logging.NOTSET)
+    with filtering(lambda record: record.levelno >= least):
+        result = perform(pipeline, options, Hooks(keeps_frames=True))
+        if not options.get("quiet") and (options.get("dry_run_n") or not options.get("dry_run")):
+            with result.execution.plan.document.redacting():
+                log.info("%r", result)
+    return result
 
 
 def explain(pipeline: Pipeline, format: Literal["text", "json", "dot"] = "text", **options: Unpack[PlanOptions]) -> str:
     """The plan, as `holdback run --explain` prints it. No row is read."""
     _refuse_unknown(options, PlanOptions.__optional_keys__)
-    return explained(pipeline, format, cast(RunOptions, options))
+    return explained(pipeline, format, cast(RunOptions, options), Hooks())
 
 
 def why(

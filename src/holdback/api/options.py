@@ -7,6 +7,7 @@ from typing import Any, Literal, TypedDict
 
 from holdback.config import parse_memory
 from holdback.errors import Refused
+from holdback.logs import LEVELS
 from holdback.plan import Plan
 from holdback.plan.document import document_of, read_document
 from holdback.runtime import Limits
@@ -41,8 +42,7 @@ class RunOptions(RehearsalOptions, total=False):
     report: FilePath | None
     result: FilePath | None
     metrics_spool_dir: FilePath | None
-    # These always hold, or concern printing, which only the command line does.
-    allow_absolute_paths: bool
+    allow_absolute_paths: bool  # they always are: the keyword is there for scripts that pass the flag
     quiet: bool
     log_level: Literal["error", "warn", "info", "debug", "trace"]
 
@@ -65,6 +65,7 @@ def check_options(options: RunOptions) -> None:
         "`--dry-run-output` needs `--dry-run-n`": options.get("dry_run_output") and rows is None,
         "`--threads` must be above 0": threads is not None and threads < 1,
         "`--engine` is `local` or `ray`": options.get("engine", "local") not in ("local", "ray"),
+        f"`--log-level` is one of {', '.join(LEVELS)}": options.get("log_level", "info") not in LEVELS,
     }
     for fault in faults:
         if faults[fault]:

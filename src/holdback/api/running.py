@@ -4,6 +4,7 @@ import io
 import logging
 import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -34,13 +35,15 @@ class Hooks(Struct, kw_only=True):
     on_task: Callable[[Progress], None] = lambda _: None
     on_start: Callable[[Execution], None] = lambda _: None
     on_finish: Callable[[], None] = lambda: None  # while the engine is still there
+    cancellable: Callable[[], AbstractContextManager[None]] = nullcontext  # around all that a signal may cut short
+    check_cancelled: Callable[[], None] = lambda: None
 
 
 def perform(pipeline: Pipeline, options: RunOptions, hooks: Hooks) -> Result:
     record = _record(pipeline)
     page = _page(record.config_path, options) if options.get("report") is not None or hooks.keeps_frames else None
     try:
-        with as_errors():
+        with as_errors(), hooks.cancellable():
             result = _attempt(pipeline, options, hooks, record, page)
     except Error as error:
         if path := options.get("result"):
@@ -48,6 +51,12 @@ def perform(pipeline: Pipeline, options: RunOptions, hooks: Hooks) -> Result:
         if page:
             page.end(error)
         raise
+    with result.execution.plan.document.redacting():
+        _tell_of(result, options, page)
+    return result
+
+
+def _tell_of(result: Result, options: RunOptions, page: Report | None) -> None:
     if path := options.get("result"):
         metrics.save(result.metrics, Path(path), required=True)
     plan = result.execution.plan
@@ -60,15 +69,14 @@ def perform(pipeline: Pipeline, options: RunOptions, hooks: Hooks) -> Result:
         metrics.save(result.metrics, Path(spool) / f"{result.execution.execution_id}.json", required=False)
     if page:
         page.end(None)
-    return result
 
 
-def explained(pipeline: Pipeline, format: str, options: RunOptions) -> str:
+def explained(pipeline: Pipeline, format: str, options: RunOptions, hooks: Hooks) -> str:
     from holdback.plan.explain import FORMATS
 
     record, error = _record(pipeline), None
     try:
-        with as_errors():
+        with as_errors(), hooks.cancellable():
             if format not in FORMATS:
                 raise Refused(f"`{format}` is not a form of plan", remedy=did_you_mean(format, FORMATS))
             check_options(options)
@@ -110,6 +118,7 @@ def _attempt(
         preview=previews.create if rows else None,
         keeps_frames=hooks.keeps_frames,
         observer=hooks.observer,
+        check_cancelled=hooks.check_cancelled,
     )
     if (fixes := options.get("fixes")) is not None:
         from holdback.report.fixes.overlay import Fixes
@@ -123,7 +132,7 @@ def _attempt(
         if options.get("dry_run") and not rows:
             execution.check_paths()
         else:
-            with _engine(plan, options, hooks.on_task) as engine:
+            with _engine(plan, options, hooks) as engine:
                 record.threads = engine.limits.threads
                 execution.perform(engine)
                 hooks.on_finish()
@@ -133,7 +142,11 @@ def _attempt(
     return Result(execution, record.fields(None), preview, page)
 
 
-def _engine(plan: Plan, options: RunOptions, on_task: Callable[[Progress], None]) -> Engine:
+def _engine(plan: Plan, options: RunOptions, hooks: Hooks) -> Engine:
+    def on_task(progress: Progress) -> None:
+        hooks.check_cancelled()
+        hooks.on_task(progress)
+
     if options.get("engine") != "ray":
         return LocalEngine(limits_of(plan, options), on_task)
     optional_library("ray", extra="ray", purpose="`--engine ray`")

@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -70,7 +71,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             sys.stdout.flush()
             return code
     except Error as error:
-        print(harmless(str(error)), file=sys.stderr)
+        with suppress(BrokenPipeError):
+            print(harmless(str(error)), file=sys.stderr)
         return error.exit_code
     except SystemExit as done:  # after --help
         return int(done.code or 0)
@@ -82,6 +84,9 @@ def program() -> NoReturn:
     """The `holdback` command. It leaves at once: freeing a large run's memory piece by piece would only cost time."""
     reuse_freed_memory()
     gc.set_threshold(200_000)  # the imports make many objects, and no garbage
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # a scheduler may start it with these closed
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115, PTH123
     code = main()
     for stream in (sys.stdout, sys.stderr):
         try:

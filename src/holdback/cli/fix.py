@@ -27,9 +27,8 @@ def main(args: argparse.Namespace) -> int:
     terminal = Terminal(sys.stdout)
     with terminal.attached(args.log_level):
         from holdback.api.rehearsal import list_fixes
-        from holdback.api.running import Hooks
 
-        hooks = Hooks(on_start=terminal.follow)
+        hooks = terminal.hooks()
         with terminal.showing_progress(hooks) if is_screen(sys.stderr) else nullcontext():
             listing = list_fixes(args.pipeline, args.output, options_of(args), hooks)
     print(*_advice(listing, same_run(args)), sep="\n")

@@ -4,7 +4,7 @@ import argparse
 import shlex
 from typing import TYPE_CHECKING, Any, cast
 
-from holdback.cli.terminal import LEVELS
+from holdback.logs import LEVELS
 
 if TYPE_CHECKING:
     from holdback.api.options import RunOptions

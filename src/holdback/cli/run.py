@@ -67,22 +67,22 @@ def main(args: argparse.Namespace) -> int:
     carries_data = args.explain in ("json", "dot") or (args.dry_run_n and not args.dry_run_output)
     terminal = Terminal(sys.stderr if carries_data else sys.stdout)
     with terminal.attached(args.log_level):
-        from holdback.api.running import Hooks, explained, perform
+        from holdback.api.running import explained, perform
         from holdback.report.summary import Invocation, summary
 
-        options = options_of(args)
+        options, hooks = options_of(args), terminal.hooks()
         if args.explain:
-            print(explained(args.pipeline, args.explain, options))
+            print(explained(args.pipeline, args.explain, options, hooks))
             return 0
-        hooks = Hooks(on_start=terminal.follow)
         with nullcontext() if args.quiet or not is_screen(sys.stderr) else terminal.showing_progress(hooks):
             result = perform(args.pipeline, options, hooks)
         if args.dry_run and not args.dry_run_n:
             _print_outputs(result.execution)
             return 0
         if carries_data:
-            sys.stdout.flush()
-            sys.stdout.buffer.write(result.preview)
+            with terminal.signals.cancellable():
+                sys.stdout.flush()
+                sys.stdout.buffer.write(result.preview)
         for line in (
             ()
             if args.quiet

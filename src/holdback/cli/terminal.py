@@ -1,15 +1,14 @@
-"""Where log lines go while a command runs, and how a signal ends it."""
+"""Where log lines go while a command runs."""
 
 import logging
 import os
-import signal
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, TextIO
 
-from holdback.errors import Cancelled
+from holdback.cli.signals import Signals
+from holdback.logs import LEVELS
 from holdback.report.wording import harmless
 
 if TYPE_CHECKING:
@@ -17,12 +16,20 @@ if TYPE_CHECKING:
     from holdback.cli.progress import ProgressLine
     from holdback.commit.execution import Execution
 
-LEVELS = {"error": logging.ERROR, "warn": logging.WARNING, "info": logging.INFO, "debug": logging.DEBUG, "trace": 5}
 _TONES = {"heading": "1", "quiet": "2", "warning": "33", "command": "36"}  # as a terminal's graphic renditions
 
 
 def is_screen(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+@contextmanager
+def _if_still_read(stream: TextIO) -> Iterator[None]:
+    """A reader that leaves, as `head` does, costs the messages and not the run."""
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 class Terminal(logging.Handler):
@@ -32,6 +39,12 @@ class Terminal(logging.Handler):
         self.messages = messages
         self.execution: Execution | None = None
         self.progress: ProgressLine | None = None
+        self.signals = Signals(lambda: bool(self.execution and self.execution.publishing))
+
+    def hooks(self) -> Hooks:
+        from holdback.api.running import Hooks
+
+        return Hooks(on_start=self.follow, cancellable=self.signals.cancellable, check_cancelled=self.signals.check)
 
     def follow(self, execution: Execution) -> None:
         self.execution = execution
@@ -43,7 +56,7 @@ class Terminal(logging.Handler):
             text, stream = f"{record.levelname.lower()}: {text}", sys.stderr
         if (tone := _TONES.get(getattr(record, "tone", ""))) and is_screen(stream) and not os.environ.get("NO_COLOR"):
             text = f"\x1b[{tone}m{text}\x1b[0m"
-        with self.progress.lifted() if self.progress else nullcontext():
+        with self.progress.lifted() if self.progress else nullcontext(), _if_still_read(stream):
             print(text, file=stream)
 
     @contextmanager
@@ -58,20 +71,13 @@ class Terminal(logging.Handler):
     @contextmanager
     def attached(self, level: str) -> Iterator[None]:
         log = logging.getLogger("holdback")
-        stops = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-        earlier = {number: signal.signal(number, self._cancel) for number in stops}
         log.addHandler(self)
         log.setLevel(LEVELS[level])
         try:
-            yield
+            with self.signals.caught():
+                yield
         finally:
             log.removeHandler(self)
             log.setLevel(logging.NOTSET)
-            for number, handler in earlier.items():
-                signal.signal(number, handler)
-
-    def _cancel(self, number: int, _: object) -> None:
-        if not (self.execution and self.execution.publishing):
-            for stop in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(stop, signal.SIG_IGN)  # a second one would cut the cleaning up short
-            raise Cancelled(f"stopped by {signal.Signals(number).name}; nothing was published")
+            with _if_still_read(self.messages):
+                self.messages.flush()

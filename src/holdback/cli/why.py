@@ -30,11 +30,11 @@ def main(args: argparse.Namespace) -> int:
     terminal = Terminal(sys.stderr)
     with terminal.attached(args.log_level):
         from holdback.api.rehearsal import Asked, tell
-        from holdback.api.running import Hooks
 
         asked = Asked(key=args.key, row=args.row, total=total, where=where, source=args.source)
-        hooks = Hooks(on_start=terminal.follow)
+        hooks = terminal.hooks()
         with terminal.showing_progress(hooks) if is_screen(sys.stderr) else nullcontext():
             story = tell(args.pipeline, asked, options_of(args), hooks)
-        sys.stdout.writelines(story.json_pieces() if args.json else [f"{story}\n"])
+        with terminal.signals.cancellable():
+            sys.stdout.writelines(story.json_pieces() if args.json else [f"{story}\n"])
     return 0

@@ -17,7 +17,7 @@ def control_totals(source: Source, run: Run, held: Table | None) -> dict[str, Co
     if not names:
         return {}
     if not (blocks := run.engine.notes.blocks.get((source.number, "control"))):
-        return {name: ControlTotal("0", "0", "0", 0) for name in names}
+        return {name: ControlTotal(zero := _zero(source.layout.columns[name].scale), zero, zero, 0) for name in names}
     rows = Table(blocks).stream(run.engine)
     if held is None:
         rows = rows.map(lambda frame: frame.with_columns(pl.lit(None, pl.Boolean).alias(_HELD)))
@@ -27,12 +27,20 @@ def control_totals(source: Source, run: Run, held: Table | None) -> dict[str, Co
     choices = (pl.lit(True), pl.col(_HELD).is_not_null(), pl.col(_HELD).is_null())
     totals = {}
     for name in names:
-        read, held_back, rest = (_sum(rows, name, source.layout.columns[name], choice) for choice in choices)
+        type_ = source.layout.columns[name]
+        sums = [_sum(rows, name, type_, choice) for choice in choices]
+        places = len(sums[0].partition(".")[2]) if type_.kind is Kind.DECIMAL else 0
+        read, held_back, rest = (one or _zero(type_.scale or places) for one in sums)
         totals[str(name)] = ControlTotal(read, held_back, rest, counts[source.number, "unreadable", name])
     return totals
 
 
+def _zero(places: int | None) -> str:
+    return f"{0:.{places or 0}f}"
+
+
 def _sum(rows: Rows, name: str, type_: Type, chosen: pl.Expr) -> str:
+    """Empty if there is nothing to add."""
     summed = Type(Kind.DECIMAL, 0) if type_ == INT else type_  # which has room where 64 bits have none
     adder = aggregator("sum", [summed], "control")
 
@@ -50,4 +58,4 @@ def _sum(rows: Rows, name: str, type_: Type, chosen: pl.Expr) -> str:
         .then(pl.lit("too large"))
         .otherwise(text(value, adder.type))
     )
-    return str(states.with_columns(shown.alias(_HELD))[_HELD].first() or "0")
+    return str(states.with_columns(shown.alias(_HELD))[_HELD].first() or "")

@@ -42,6 +42,7 @@ class Request(Struct, kw_only=True):
     preview: Callable[[Target], BinaryIO] | None = None  # where the Sinks of a run that does not publish write
     keeps_frames: bool = False
     observer: Observer = field(default_factory=Observer)
+    check_cancelled: Callable[[], None] = lambda: None
 
 
 class Execution:
@@ -171,6 +172,10 @@ class Execution:
             letters += delivery.files.get(index, [])
             if index not in delivery.files:
                 publication.retire(*destination.output.targets(self.naming))
+        for sink in self.plan.sinks:
+            for pieces in sink.output.sequels(self.naming, {file.target.path for file in delivery.files[sink.name]}):
+                publication.retire_series(pieces)
+        self.request.check_cancelled()
         self.publishing = True
         final = publication.publish(self._sidecar)
         self.published = True

@@ -1,5 +1,7 @@
 """When failures end a run: at once under `fail_fast`, or when there are too many."""
 
+import re
+
 import polars as pl
 
 from holdback.commit.accounts import Accounts
@@ -14,6 +16,7 @@ from holdback.values import CATEGORY, DETAIL, FIELD, VALUE
 
 _MIN_RECORDS = 100
 _QUOTED = 256
+_SOURCE_PREFIX = re.compile(r"^E126: in the Source `[^`]*`, ")
 
 
 class FailFast:
@@ -50,7 +53,10 @@ class FailFast:
         row = pl.concat(firsts, how="diagonal").sort(order, maintain_order=True).row(0, named=True)
 
         step, where = self.plan.steps[row[STEP]], run.describe(row | {"row": row[SHOWN_LINE] // MAX_STEPS})
-        fault = f"{where} fails in `{step.name}`: {row[DETAIL]}"
+        if step.feeds:
+            fault = f"{where} fails in `{step.name}`: {row[DETAIL]}"
+        else:  # `where` names the Source, and the error has the code
+            fault = f"{where} fails: {_SOURCE_PREFIX.sub('', row[DETAIL])}"
         if row[FIELD] is not None and row[FIELD] not in row[DETAIL]:
             fault += f" (field `{row[FIELD]}`)"
         if row[VALUE] and row[VALUE][:40] not in row[DETAIL]:
@@ -58,7 +64,8 @@ class FailFast:
         remedy = "correct it, or set `error_handling: {strategy: continue}` to keep such rows as dead letters"
         if step.feeds and step.ports:
             raise Stopped(f"{fault} [{row[STAGE]}, {row[CATEGORY]}]", remedy=remedy)
-        raise Fatal(fault, code="E126" if not step.feeds and row[CATEGORY] == step.category else "", remedy=remedy)
+        misfit = not step.feeds and (row[CATEGORY] == step.category or _SOURCE_PREFIX.match(row[DETAIL]))
+        raise Fatal(fault, code="E126" if misfit else "", remedy=remedy)
 
 
 def check_rates(plan: Plan, run: Run, accounts: Accounts) -> None:

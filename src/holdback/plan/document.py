@@ -1,6 +1,7 @@
 """The pipeline file's text, with `${NAME}` replaced."""
 
 import json
+import logging
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 
 from holdback.config import load_yaml, read_text
 from holdback.errors import Error, Place, Refused, as_errors
+from holdback.logs import filtering
 
 _REFERENCE = re.compile(r"\$\$|\$\{([^}\n]*)\}")
 _NAME = re.compile(r"[A-Z_][A-Z0-9_]*")
@@ -26,9 +28,16 @@ class Document(NamedTuple):
 
     def redact(self, text: str) -> str:
         """For logs, reports and metrics: a value from the environment may be a password, so its name stands for it."""
-        for name, value in sorted(self.secrets.items(), key=lambda secret: -len(secret[1])):
-            text = text.replace(value, f"${{{name}}}") if len(value) >= _SHORTEST_SECRET else text
-        return text
+        names = {
+            spelling: f"${{{name}}}"
+            for name, value in self.secrets.items()
+            if len(value) >= _SHORTEST_SECRET
+            for spelling in (value, repr(value)[1:-1], f"${{{name}}}")  # the last, so that twice is as once
+        }
+        if not any(spelling in text for spelling in names):
+            return text
+        pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+        return re.sub(pattern, lambda found: names[found[0]], text)
 
     def redact_all(self, value: Any) -> Any:
         match value:
@@ -40,12 +49,22 @@ class Document(NamedTuple):
 
     @contextmanager
     def redacting(self) -> Iterator[None]:
+        """The errors and log records that arise inside."""
         try:
-            with as_errors():
+            with filtering(self._redact_record), as_errors():
                 yield
         except Error as error:
-            error.message, error.remedy = self.redact(error.message), self.redact(error.remedy)
+            told = error.message, error.remedy
+            error.message, error.remedy = map(self.redact, told)
+            error.args = (error.message,)
+            if told != (error.message, error.remedy):  # a traceback would show the cause
+                error.__cause__, error.__suppress_context__ = None, True
             raise
+
+    def _redact_record(self, record: logging.LogRecord) -> bool:
+        if self.secrets:
+            record.msg, record.args = self.redact(record.getMessage()), ()
+        return True
 
 
 def read_document(path: str | os.PathLike[str], params: Mapping[str, str] = {}) -> Document:
@@ -71,7 +90,9 @@ def read_document(path: str | os.PathLike[str], params: Mapping[str, str] = {}) 
         return fallback
 
     expanded = _REFERENCE.sub(value, text)
-    return Document(name, Path(path).parent, text, load_yaml(expanded, name, shown=text), secrets, expanded)
+    document = Document(name, Path(path).parent, text, None, secrets, expanded)
+    with document.redacting():
+        return document._replace(data=load_yaml(expanded, name, shown=text))
 
 
 def document_of(pipeline: Mapping[str, Any], params: Mapping[str, str] = {}) -> Document:

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial
 
 from holdback.runtime.blocks import Budget, SpillStore, Store
@@ -23,7 +24,7 @@ class LocalEngine(Engine):
     def execute[T](self, tasks: Iterable[Task[T]], store: Store) -> Iterator[tuple[T, Notes]]:
         running: deque[Future[tuple[T, Notes]]] = deque()
         for task in tasks:
-            running.append(self.pool.submit(_perform, task, store))
+            running.append(self.pool.submit(copy_context().run, _perform, task, store))
             del task  # it holds its input
             while running and (len(running) > self.limits.threads or running[0].done()):
                 yield running.popleft().result()

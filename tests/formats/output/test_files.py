@@ -126,12 +126,6 @@ def test_an_oversize_group_warns_or_is_fatal(caplog):
         text(config % "error", ONE, [(1,), (1,)])
 
 
-def test_a_piece_left_by_a_longer_run_is_pointed_out(tmp_path, caplog):
-    (tmp_path / "o_0002.csv").touch()
-    text(f"path: {tmp_path}/o.csv, split: {{max_records: 1}}", ONE, [(1,)])
-    assert "o_0002.csv is not from this run" in caplog.text
-
-
 @pytest.mark.parametrize(
     "naming", ["{stem}", "{seq}", "{seq:0}", "{seq:21}", "{seq:1}{seq:1}", "{seq:1}{n}", "x/{seq:1}"]
 )

@@ -90,6 +90,34 @@ def test_the_layout_of_a_table_is_found(name, content, first):
     assert drafted(content, name)[0][0] == first
 
 
+@pytest.mark.parametrize(
+    ("usual", "odd", "type_", "note"),
+    [
+        (["2031-11-03"] * 13, "2031-11-31", "date", "holds back 1"),
+        (["19.11.2031 08:05"] * 13, "soon", "date_time", "holds back 1"),
+        (["12"] * 13, "two", "int", "holds back 1"),
+        (["1.234,50"] * 13, "12,5O", "decimal", "holds back 1"),
+        (["12"] * 13, "12A", "string", "mostly int, but not 12A"),
+        (["yes"] * 13, "maybe", "string", "mostly bool"),
+        (["2031-11-03"] * 3, "2031-11-31", "string", "mostly date"),
+        (["03/04/2031"] * 13, "31/11/2031", "string", "day or month first?"),
+        (["03/04/2031"] * 30 + ["04/13/2031"], "13/04/2031", "string", "day or month first?"),
+    ],
+)
+def test_an_odd_cell_is_held_back_or_else_pointed_out(usual, odd, type_, note):
+    Path("in.csv").write_text("k;v\n" + "".join(f"a;{cell}\n" for cell in [odd, *usual]))
+    assert main(["init", "in.csv"]) == 0
+    (line,) = [line for line in Path("pipeline.yaml").read_text().splitlines() if "name: v," in line]
+    assert f"type: {type_}" in line.partition("#")[0]
+    assert note in line
+    assert main(["run", "pipeline.yaml"]) == (0 if type_ == "string" else 2)
+
+
+def test_an_odd_text_among_the_numbers_of_json_is_held_back():
+    Path("in.json").write_text(json.dumps([{"v": v} for v in [*range(13), "two"]]))
+    assert (main(["init", "in.json"]), main(["run", "pipeline.yaml"])) == (0, 2)
+
+
 def test_names_stay_text():
     names = ["${HOME}", "a$$b", "null", "x: y #z", 'q"\\', "*", "1", "é\u2028{}", "$ck.a", "two\nlines"]
     header = ",".join('"' + name.replace('"', '""') + '"' for name in names if name != "1")

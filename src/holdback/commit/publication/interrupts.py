@@ -1,6 +1,7 @@
 """Work that must not be cut short, in a library that installs no signal handlers."""
 
 from collections.abc import Callable
+from contextvars import copy_context
 from threading import Event, Lock, Thread
 
 from holdback.errors import Cancelled
@@ -24,7 +25,7 @@ def uninterrupted(work: Callable[[], None]) -> None:
     while not done.is_set():
         try:
             if not once.locked():  # an interrupt may have come before the thread had started
-                Thread(target=run, name="holdback-publication").start()
+                Thread(target=run, name="holdback-publication", context=copy_context()).start()
             done.wait()
         except (KeyboardInterrupt, SystemExit, Cancelled) as interrupt:
             raised.append(interrupt)

@@ -110,6 +110,15 @@ class Publication:
         self._staging_for(target)
         self._retiring.append(target)
 
+    def retire_series(self, pieces: Iterable[Target]) -> None:
+        """Retire the pieces of an earlier, longer run. A file past the first gap, or one this run uses, is not one."""
+        for piece in map(self._forced, pieces):
+            is_free = piece.path not in self._taken or (piece.sink, piece.path) in self._claimed
+            if piece.if_exists != "overwrite" or not is_free or not _is_file(piece):
+                return
+            self.retire(piece)
+            self.retire(replace(piece, path=piece.path + SIDECAR))
+
     def publish(self, sidecar: Sidecar) -> dict[str, str]:
         """Put every file in its place, and give each target's final path. An interrupt is raised only afterwards.
 
@@ -240,6 +249,10 @@ def _check(target: Target) -> None:
         raise destinations.exists_refusal(target)
     elif target.if_exists == "overwrite":
         destinations.check_replaceable(target.path)
+
+
+def _is_file(target: Target) -> bool:
+    return remote.exists(target) if is_remote(target.path) else real_path(target.path).is_file()
 
 
 def _folder_for(path: str) -> Path:

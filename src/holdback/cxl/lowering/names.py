@@ -1,11 +1,12 @@
 """What names, dotted paths, `$` variables and module functions stand for."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import TYPE_CHECKING
 
 from holdback.cxl.lowering import containers
 from holdback.cxl.lowering.environment import Environment
-from holdback.cxl.lowering.value import Value, constant, mismatch, null
+from holdback.cxl.lowering.value import Value, constant, in_box, mismatch, null
 from holdback.cxl.modules import Module
 from holdback.cxl.scope import Scope
 from holdback.cxl.syntax import tree
@@ -108,8 +109,11 @@ def _module_constant(lowering: Lowering, module: Module, name: str) -> Value:
     if isinstance(member, tree.Function):
         remedy = f"call it: `{name}.call(…)` inside its module, `alias.{name}(…)` elsewhere"
         raise _refused(f"{quoted(name)} is a function of `{module.name}`, not a constant", remedy)
-    value = lowering.once(member.value, Environment.of(module))
-    return value if value.type == ANY else Value(lowering.build.column(value.boxed()), ANY, unboxed=value)
+    written = member.value.operand if isinstance(member.value, tree.Unary) else member.value
+    # A Float stays a literal, so that it is exact beside a Decimal.
+    is_float = isinstance(written, tree.Literal) and isinstance(written.value, Decimal)
+    value = (lowering.lower if is_float else lowering.once)(member.value, Environment.of(module))
+    return lowering.build.stored(in_box(value))
 
 
 def _unknown(lowering: Lowering, parts: Sequence[str], head: Value | None, env: Environment) -> Refused:

@@ -33,6 +33,11 @@ class Value(Struct, frozen=True):
         return self.type.kind
 
     @property
+    def known(self) -> Value:
+        """Out of its box, if what that holds is known beforehand, as a module's constant is."""
+        return self.unboxed or self
+
+    @property
     def operand(self) -> tuple[pl.Expr, Type]:
         return self.expr, self.type
 
@@ -82,10 +87,14 @@ def require(value: Value, type_: Type, role: str, remedy: str, code: str = WRONG
 
 def beside_decimals(operands: Sequence[Value]) -> Sequence[Value]:
     """Float literals become exact decimals, if that lets the operands unify."""
-    kinds = {operand.kind for operand in operands if operand.literal is None or operand.type != FLOAT}
+    kinds = {one.known.kind for one in operands if one.known.literal is None or one.known.type != FLOAT}
     if Kind.DECIMAL not in kinds or not kinds <= {Kind.DECIMAL, Kind.INT, Kind.NULL}:
         return operands
-    return [_exactly(operand.literal) if operand.type == FLOAT else operand for operand in operands]
+    return [_exactly(one) if one.known.type == FLOAT else one for one in operands]
+
+
+def in_box(value: Value) -> Value:
+    return value if value.type == ANY else Value(value.boxed(), ANY, unboxed=value)
 
 
 def common_type(operands: Sequence[Value]) -> Type | None:
@@ -95,9 +104,11 @@ def common_type(operands: Sequence[Value]) -> Type | None:
 
 
 def unified(operands: Sequence[Value], what: str) -> Type:
-    if type_ := common_type(operands):
+    kinds = [operand.known.kind for operand in operands if operand.type != NULL]
+    # Through a box, these two would give null on every row.
+    inexact = Kind.DECIMAL in kinds and any(one.known.type == FLOAT and one.known.literal is None for one in operands)
+    if not inexact and (type_ := common_type(operands)):
         return type_
-    kinds = [operand.kind for operand in operands if operand.type != NULL]
     if {Kind.DECIMAL, Kind.FLOAT} <= set(kinds):
         remedy = "convert the float with `.to_decimal()`, which keeps amounts exact"
     else:
@@ -113,13 +124,18 @@ def choose(
     type_ = common_type(results) or ANY
     if type_ == NULL:
         return null()
+    if type_ == ANY and {result.known.type for result in results} == {FLOAT}:
+        return in_box(choose(conditions, [result.known for result in results], store))
     chosen = results[-1].as_type(type_)
     for condition, result in reversed(list(zip(conditions, results, strict=False))):
         chosen = store(pl.when(condition).then(result.as_type(type_)).otherwise(chosen))
     return Value(chosen, type_)
 
 
-def _exactly(written: Decimal) -> Value:
+def _exactly(number: Value) -> Value:
+    if number.unboxed:
+        return in_box(_exactly(number.unboxed))
+    written: Decimal = number.literal
     if -int(written.as_tuple().exponent) > MAX_SCALE or written.copy_abs() >= 10**MAX_WHOLE_DIGITS:
         remedy = f"a decimal holds {MAX_WHOLE_DIGITS} digits before the point and {MAX_SCALE} after it"
         raise mismatch(f"{quoted(format(written, 'f'))} has too many digits to be a decimal", remedy)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from copy import copy
+from functools import partial
+from itertools import count, dropwhile
 from typing import Any, BinaryIO, Self
 
 import polars as pl
@@ -125,6 +127,11 @@ class Output:
     def targets(self, naming: Naming) -> list[Target]:
         """The files that are known before any row is read. Of a split, that is the first piece."""
         return [self.target(path, 1) for path in dict.fromkeys(self._template.paths(naming).values())]
+
+    def sequels(self, naming: Naming, written: Collection[str]) -> Iterator[Iterator[Target]]:
+        """For each series of a split, the pieces that would have followed those written, without end."""
+        for path in dict.fromkeys(self._template.paths(naming).values()) if self._pieces else ():
+            yield dropwhile(lambda piece: piece.path in written, map(partial(self.target, path), count(1)))
 
     def target(self, path: str, piece: int) -> Target:
         config = self.layout.config

@@ -1,7 +1,6 @@
 """The sequential half of a Sink: it takes encoded batches in order, and puts them into files."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from holdback.errors import Fatal
@@ -52,9 +51,7 @@ class Writer:
             files = self._open.pop(path, None) or self._files(path, has_rows=path in self._waiting)
             for run in self._waiting.runs(path):
                 files.write(run)
-            pieces = files.close()
-            self._warn_of_leftovers(path, len(pieces))
-            written += pieces
+            written += files.close()
         self._waiting.close()
         layout = self._output.layout
         for code, warning in self._output.choice.warnings(self._seen):
@@ -75,14 +72,6 @@ class Writer:
         stream = FileStream(self._create(target), target.path)
         with_header = config.include_header and (number == 1 or config.split is None or config.split.repeat_header)
         return Piece(target, stream, output.encoder.open(stream, output.blank(has_rows=has_rows), with_header))
-
-    def _warn_of_leftovers(self, path: str, pieces: int) -> None:
-        """Files that this run did not write are not its to remove, but whoever reads the series should know."""
-        layout = self._output.layout
-        if layout.config.split and layout.config.if_exists != "unique_suffix":
-            following = self._output.target(path, pieces + 1).path
-            if Path(following).exists():
-                layout.warn(f"{following} is not from this run, which wrote {pieces} piece(s); it was left in place")
 
 
 class _Backlog:

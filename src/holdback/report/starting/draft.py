@@ -78,7 +78,7 @@ def _lines(path: str, sample: Sample, proposals: Sequence[Proposal], keys: Seque
     folder = "out2" if Path(path).resolve().parent == Path("out").resolve() else "out"
     name = re.sub(r"\W+", "_", PurePosixPath(path).name.partition(".")[0]).strip("_") or "data"
 
-    yield f"# The types below fit the first {sample.rows:,} rows of the file. Check them, then: holdback run {PIPELINE}"
+    yield f"# The types come from the first {sample.rows:,} rows of the file. Check them, then: holdback run {PIPELINE}"
     yield f"pipeline: {flow({'name': name})}"
     yield ""
     yield "# A row that does not fit is held back and listed with its reason. The others go on."
