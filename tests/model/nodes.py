@@ -340,11 +340,11 @@ class Aggregate(Node):
     def run(self, pass_, rows):
         if self.minutes:
             rows = self.on_time(pass_, rows)
-        rows = pass_.sift(self, rows, self.trap, category="aggregate_finalize")
-        if self.is_relaxed:
-            rows = pass_.without_condemned(self, rows) if self.retracts_groups else rows
+        if self.retracts_groups:
+            rows = pass_.without_condemned(self, rows)
         elif self.covers_key:
             rows = [row for row in rows if row.origin not in pass_.retracted or not row.has_empty_key]
+        rows = pass_.sift(self, rows, self.trap, category="aggregate_finalize")
         groups = grouped(rows, self.identity) or ({} if self.by or self.minutes else {((), (), None): []})
         totals = [self.total(identity, members) for identity, members in groups.items()]
         if self.minutes:
