@@ -215,8 +215,10 @@ LANGUAGE = {
     "emit each": case(transform('emit each word in note.split(" ") { emit word = word }')),
     "distinct": case(transform("distinct")),
     "a variable that feeds itself": case(
-        transform("emit $pipeline.total = $pipeline.total + line_no", *emits("$pipeline.total"), declares=RUNNING),
-        size=0.01,
+        transform("emit $pipeline.total = $pipeline.total + line_no", *emits("$pipeline.total"), declares=RUNNING)
+    ),
+    "a variable that no rule predicts": case(
+        transform("emit $pipeline.total = ($pipeline.total * 31 + line_no) % 1009", declares=RUNNING), size=0.005
     ),
 }
 GROUPS = {
@@ -241,6 +243,9 @@ BEYOND_MEMORY = {
     ),
     "a build side beyond memory": beyond_memory(*joined(AGAIN, f"{SAME_ORDER} and o.line_no == b.line_no", "note")),
     "a build key beyond memory": beyond_memory(*joined(AGAIN, "o.dept.left(1) == b.dept.left(1)", "note")),
+    "bands beyond memory": beyond_memory(
+        *joined(AGAIN, "o.order_id >= b.order_id and o.order_id <= b.order_id", "sku")
+    ),
     "a window partition beyond memory": beyond_memory(window([], "sum(price)", "rank()", "lag(1).sku")),
     "a Cull group beyond memory": beyond_memory(*cull([])),
     "a Reshape group beyond memory": beyond_memory(reshape([])),

@@ -1,4 +1,5 @@
 import json
+import logging
 import operator
 import os
 import random
@@ -6,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.nodes.harness import combine, letter_rows, letters, output, run, sink, source, transform
+from holdback.runtime import Limits
+from tests.nodes.harness import combine, letter_rows, letters, output, refusal, run, sink, source, transform
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -145,6 +147,31 @@ def test_the_output_has_the_drivers_extras_and_only_emitted_columns():
 
 def test_exactly_max_output_rows_is_allowed():
     assert output(*pair("1,1 | 2,2", "1,7"), combine("a.k == b.k", BOTH, max_output_rows=2)) == "v,w | 1,7 | 2,"
+
+
+@pytest.mark.parametrize("cxl", [BOTH, "emit v = a.v + b.w"])
+def test_a_runaway_join_ends_before_it_has_joined_every_row(cxl, any_size, caplog):
+    caplog.set_level(logging.INFO)
+    rows = " | ".join(["1,1"] * 40)
+    step = combine("a.k == b.k", f'trace info "joined"\n{cxl}', match="all", max_output_rows=50)
+    assert refusal(*pair(rows, "1,1 | 1,2 | 1,3"), step) == "E325"
+    assert caplog.text.count("joined") < 100
+
+
+def test_rows_that_are_filtered_or_fail_do_not_count_towards_max_output_rows(any_size):
+    step = combine("a.k == b.k", "filter b.w < 3\nemit v = 6 / (a.v - b.w)", match="all", max_output_rows=2)
+    assert output(*pair("1,2 | 1,4 | 1,2", "1,1 | 1,2 | 1,3"), step) == "v | 2 | 3"
+
+
+@pytest.mark.parametrize("match", ["first", "all"])
+@pytest.mark.parametrize("where", ["a.k == b.k", "a.v >= b.w and a.v < b.w + 3", "a.k == b.k and a.v > b.w"])
+def test_a_build_side_that_is_narrowed_gives_the_same_rows(where, match, monkeypatch):
+    rng = random.Random(0)
+    tables = [" | ".join(f"{rng.choice([1, 1, 1, 2, ''])},{rng.randrange(40)}" for _ in range(n)) for n in (20, 60)]
+    nodes = *pair(*tables), combine(where, BOTH, match=match)
+    whole = output(*nodes)
+    monkeypatch.setattr(Limits, "within", lambda *_: Limits(2, 400, 800, 800, 1 << 20))
+    assert output(*nodes) == whole
 
 
 def test_build_rows_arrive_in_the_order_of_their_correlation_key():

@@ -1,4 +1,5 @@
 import logging
+import random
 from pathlib import Path
 
 import pytest
@@ -86,6 +87,35 @@ def test_a_pipeline_variable_keeps_the_writes_of_rows_that_are_dropped_or_fail(a
     cxl = "emit $pipeline.x = $pipeline.x + v\nfilter v != 2\nlet y = 1 / (v - 4)\nemit sum = $pipeline.x"
     nodes = transform(cxl, declares=declared("pipeline", default=0)), transform("emit last = $pipeline.x", "later")
     assert output(source("a", "v:int | 1 | 2 | 4 | 8"), *nodes) == "v,sum,last | 1,1,15 | 8,15,15"
+
+
+@pytest.mark.parametrize(
+    ("type_", "start", "rule", "in_python"),
+    [
+        ("int", 0, "X + v", lambda x, v: x + v),
+        ("int", 0, "v", lambda x, v: v),
+        ("int", 0, "if v == 3 then 0 else X + 1", lambda x, v: 0 if v == 3 else x + 1),
+        ("int", 0, "X.max(v * v)", lambda x, v: max(x, v * v)),
+        ("int", 0, "if X > 600 then v else X + v", lambda x, v: v if x > 600 else x + v),
+        ("int", 1, "(X * 31 + v) % 1009", lambda x, v: (x * 31 + v) % 1009),
+        ("float", 0.5, "X + v / 10.0", lambda x, v: x + v / 10),
+        ("string", "a", 'if v > 7 then "v" + v.to_string() else X', lambda x, v: f"v{v}" if v > 7 else x),
+    ],
+)
+def test_a_variable_that_feeds_itself_has_the_values_of_running_row_by_row(type_, start, rule, in_python):
+    values, found = random.Random(1).choices(range(10), k=200), [start]
+    for value in values:
+        found.append(in_python(found[-1], value) if value else found[-1])
+    cxl = f"emit found = X\nfilter v != 0\nemit X = {rule}".replace("X", "$pipeline.x")
+    lines = source("a", " | ".join(["v:int", *map(str, values)]))
+    result = run(lines, transform(cxl, declares=declared("pipeline", type_, default=start)))
+    assert result.outputs["out"].collect().rows() == [(v, x) for v, x in zip(values, found, strict=False) if v]
+
+
+def test_distinct_may_follow_a_variable_that_feeds_itself(any_size):
+    cxl = "emit $pipeline.x = $pipeline.x + 1\ndistinct by v\nemit n = $pipeline.x"
+    step = transform(cxl, declares=declared("pipeline", default=0))
+    assert output(source("a", "v:float | 0 | 2 | -0.0 | 2 | 3"), step) == "v,n | 0,1 | 2,2 | 3,5"
 
 
 def test_a_source_variable_has_a_value_for_each_file(any_size):

@@ -32,7 +32,7 @@ class Stage(Struct, frozen=True):
     yielded: str | None = None  # with `emit each`: the column that lists what each row yields, as structs
     supplied: tuple[str, ...] = ()  # the window columns, which go no further
 
-    def run(self, frame: pl.DataFrame) -> Iterator[Outcome]:
+    def run(self, frame: pl.DataFrame, *, logs: bool = True) -> Iterator[Outcome]:
         """One outcome, unless `emit each` makes so many rows that the batch is taken in slices."""
         pending = deque([frame])
         while pending:
@@ -42,7 +42,8 @@ class Stage(Struct, frozen=True):
             except Crowded as crowded:
                 pending.extendleft(reversed(crowded.split(piece)))
             else:
-                run.flush_log()
+                if logs:
+                    run.flush_log()
                 yield self._outcome(run)
 
     def _outcome(self, run: Run) -> Outcome:

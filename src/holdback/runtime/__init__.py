@@ -7,7 +7,7 @@ from holdback.runtime.engine import Engine, Progress
 from holdback.runtime.exchange import align, hash_buckets
 from holdback.runtime.fold import first_rows, fold
 from holdback.runtime.index import KeyIndex
-from holdback.runtime.join import join, lookup, without
+from holdback.runtime.join import Narrowing, join, lookup, without
 from holdback.runtime.limits import Limits
 from holdback.runtime.local import LocalEngine
 from holdback.runtime.notes import Notes
@@ -21,6 +21,7 @@ __all__ = [
     "KeyIndex",
     "Limits",
     "LocalEngine",
+    "Narrowing",
     "Notes",
     "Progress",
     "Rows",

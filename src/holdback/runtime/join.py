@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import polars as pl
 
+from holdback.runtime.engine import Engine
 from holdback.runtime.exchange import align, bucket_count, by_hash, scatter
 from holdback.runtime.index import KeyIndex
 from holdback.runtime.notes import Notes
-from holdback.runtime.order import SortKey
+from holdback.runtime.order import SortKey, sort_frame
 from holdback.runtime.sort import sort
 from holdback.runtime.stream import Rows, Stream
-from holdback.runtime.table import Table, numbered
+from holdback.runtime.table import Table, numbered, park, stream_of
 from holdback.values.hidden import hidden
 
 _POSITION = hidden("joined at")
+_IN_ORDER = [SortKey(pl.col(_POSITION))]
 
 
 class _OnDemand[P](Sequence[P]):
@@ -31,12 +34,20 @@ class _OnDemand[P](Sequence[P]):
         return self.prepare(self.pieces[index].load())
 
 
+class Narrowing(NamedTuple):
+    """For a bucket too large to hold: how to leave out the right rows that cannot matter to some left rows."""
+
+    columns: Sequence[str]  # left rows that are close in the first of these need much the same right rows
+    relevant: Callable[[pl.DataFrame, pl.DataFrame], pl.DataFrame]  # of right rows, given the bounds of those columns
+
+
 def join[P](
     left: Rows,
     right: Table,
     keys: Sequence[str],
     prepare: Callable[[pl.DataFrame], P],
     probe: Callable[[pl.DataFrame, Sequence[P], Notes], Iterable[pl.DataFrame]],
+    narrowing: Narrowing | None = None,
 ) -> Rows:
     """`probe` gets left rows and prepared pieces, in order, of the right rows that may share their keys.
 
@@ -51,7 +62,8 @@ def join[P](
         pieces: Sequence[P] = _OnDemand(rights.pieces(size), prepare)
         pieces = list(pieces) if len(pieces) == 1 else pieces
         for piece in lefts.pieces(size):
-            yield from probe(piece.load(), pieces, notes)
+            frame = piece.load()
+            yield from probe(frame if frame[_POSITION].is_sorted() else sort_frame(frame, _IN_ORDER), pieces, notes)
 
     bucket_of = by_hash(keys, bucket_count(right.size, size), 0) if keys else _one_bucket
     rights = scatter(right.stream(engine), bucket_of)
@@ -60,8 +72,35 @@ def join[P](
         (lefts, rights.get(bucket, unmatched))
         for bucket, lefts in scatter(numbered(left, _POSITION), bucket_of).items()
     ]
+    if narrowing:
+        pairs = [pair for lefts, rights in pairs for pair in _narrowed(engine, lefts, rights, narrowing)]
     joined: Rows = Stream(engine, [partial(probe_bucket, *pair) for pair in pairs], len(pairs))
-    return sort(joined, [SortKey(pl.col(_POSITION))]).map(lambda frame: frame.drop(_POSITION))
+    return sort(joined, _IN_ORDER).map(lambda frame: frame.drop(_POSITION))
+
+
+def _narrowed(engine: Engine, lefts: Table, rights: Table, narrowing: Narrowing) -> Iterator[tuple[Table, Table]]:
+    """Halves the left rows for as long as each half needs fewer right rows, so that not all meet all."""
+    limits, (columns, relevant) = engine.limits, narrowing
+    if rights.size <= 2 * limits.bucket_bytes:
+        yield lefts, rights
+        return
+    if columns:
+        lefts = park(sort(lefts.stream(engine), [SortKey(pl.col(columns[0]))]))
+    pieces = lefts.pieces(limits.bucket_bytes)
+    ends = [pl.concat([pl.col(name).min(), pl.col(name).max()]) for name in columns]
+    bounds = list(stream_of(engine, pieces).map(lambda frame: frame.select(ends)))
+
+    def halve(start: int, stop: int, wider: Table, is_whole: bool = False) -> Iterator[tuple[Table, Table]]:
+        span = pl.concat(bounds[start:stop])
+        needed = park(wider.stream(engine).map(lambda frame: relevant(frame, span)))
+        gains = bool(columns) and (is_whole or needed.size < 0.9 * wider.size)
+        if gains and stop - start > 1 and not needed.fits(limits):
+            yield from halve(start, middle := (start + stop) // 2, needed)
+            yield from halve(middle, stop, needed)
+        else:
+            yield from ((piece, needed) for piece in pieces[start:stop])
+
+    yield from halve(0, len(pieces), rights, is_whole=True)
 
 
 def lookup(left: Rows, right: Table, keys: Sequence[str]) -> Rows:

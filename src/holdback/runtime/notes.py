@@ -5,6 +5,7 @@ from collections.abc import Hashable
 
 import polars as pl
 
+from holdback.errors import Error
 from holdback.runtime.blocks import Block, Store
 
 type Topic = tuple[Hashable, ...]  # its first part names the owner
@@ -17,9 +18,16 @@ class Notes:
         self.store = store
         self.counts: Counter[Topic] = Counter()
         self.blocks: defaultdict[Topic, list[Block]] = defaultdict(list)
+        self.ceilings: dict[Topic, tuple[int, Error]] = {}
 
     def count(self, topic: Topic, number: int) -> None:
         self.counts[topic] += number
+
+    def count_up_to(self, topic: Topic, number: int, most: int, error: Error) -> None:
+        """Ends the run as soon as this task, or all finished ones together, have counted more than `most`."""
+        self.count(topic, number)
+        self.ceilings[topic] = most, error
+        self._check(self.ceilings)
 
     def put(self, topic: Topic, frame: pl.DataFrame) -> None:
         if frame.height:
@@ -29,6 +37,12 @@ class Notes:
         self.counts.update(other.counts)
         for topic, blocks in other.blocks.items():
             self.blocks[topic].extend(blocks)
+        self._check(other.ceilings)
+
+    def _check(self, ceilings: dict[Topic, tuple[int, Error]]) -> None:
+        for topic, (most, error) in ceilings.items():
+            if self.counts[topic] > most:
+                raise error
 
     def forget(self, owner: Hashable) -> None:
         for entries in (self.counts, self.blocks):

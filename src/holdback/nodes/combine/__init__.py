@@ -114,8 +114,11 @@ class Combine(Step):
         variables = self.variables.columns(self.read, self.joined, run)
         rows = inputs[0].map(lambda frame: self.driver.qualified(frame, variables))
         rows = numbered(rows, _DRIVER) if self.multiplies else rows
+        # In a pass that may be run again, some of the rows may yet be retracted.
+        is_capped = self.multiplies and self.config.max_output_rows is not None and self.number not in run.revisable
         for matching in self.matchings:
-            rows = matching.join(rows, inputs[self.sides.index(matching.side)], variables)
+            watch = self._end_runaway if is_capped and matching is self.matchings[-1] else None
+            rows = matching.join(rows, inputs[self.sides.index(matching.side)], variables, watch)
         rows = run.tap(self.number, "stage 0", rows).expand(self._build_rows)
         if self.multiplies:
             rows = self._whole_drivers(rows) if self.may_fail else rebatch(rows, run.engine.limits.batch_bytes)
@@ -127,11 +130,22 @@ class Combine(Step):
             first = Table(misses).load().sort(ORIGIN).row(0, named=True)
             fault = f"`{self.label}` found no match for {run.describe(first)}, and has `on_miss: error`"
             raise Refused(fault, code="E319", at=self.config.on_miss, remedy="add the missing row, or change `on_miss`")
-        if most is not None and (made := notes.counts[self.number, "joined"]) > most:
-            fault = f"`{self.label}` gives {made} rows, more than its `max_output_rows` of {most}"
-            raise Refused(
-                fault, code="E325", at=self.label, remedy="check `where` for a missing key, or raise the limit"
-            )
+        if most is not None and notes.counts[self.number, "joined"] > most:
+            raise self._too_many()
+
+    def _too_many(self) -> Refused:
+        fault = f"`{self.label}` gives more rows than its `max_output_rows` of {self.config.max_output_rows}"
+        return Refused(fault, code="E325", at=self.label, remedy="check `where` for a missing key, or raise the limit")
+
+    def _end_runaway(self, joined: pl.DataFrame, whole: bool, notes: Notes) -> None:
+        """Counts only rows that are sure to be output: a driver row's failure elsewhere would take its others too."""
+        assert self.program is not None and self.config.max_output_rows is not None
+        if self.may_fail and not (whole and len(self.matchings) == 1):
+            return
+        (outcome,) = self.program.stages[0].run(joined, logs=False)
+        rows, failed = outcome.rows, outcome.failed
+        sure = rows if failed is None else rows.join(failed, on=_DRIVER, how="anti")
+        notes.count_up_to((self.number, "sure"), sure.height, self.config.max_output_rows, self._too_many())
 
     def _build_rows(self, frame: pl.DataFrame, notes: Notes) -> Iterator[pl.DataFrame]:
         frame, also = frame.with_columns(**self.parts), [_DRIVER] * self.multiplies

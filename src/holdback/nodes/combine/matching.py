@@ -8,17 +8,19 @@ import polars as pl
 from holdback.nodes.combine.config import CombineConfig
 from holdback.nodes.combine.index import BUILD, Index
 from holdback.nodes.combine.links import Link
+from holdback.nodes.combine.narrowing import relevant
 from holdback.nodes.evaluation import INDEX, flags
 from holdback.nodes.failures import WHY
 from holdback.nodes.origin import ORIGIN, source_row
 from holdback.nodes.step import Step
-from holdback.runtime import Notes, Rows, join, park, sort, stack
+from holdback.runtime import Narrowing, Notes, Rows, join, park, sort, stack
 from holdback.runtime.blocks import size_of
 from holdback.values import CATEGORY, DETAIL, FILE, LINE, MAP, box, hidden
 
 _HOLDS, _SENT = hidden("holds"), hidden("sent")
 
 type Reject = Callable[[Notes, pl.DataFrame | None], None]
+type Watch = Callable[[pl.DataFrame, bool, Notes], None]  # joined rows, and whether they are all of each left row's
 
 
 class Matching:
@@ -27,13 +29,21 @@ class Matching:
         self.link, self.config, self.step, self.reject, self.side = link, config, step, reject, link.side
         self.kept = [column for column in self.side.names.values() if needed is None or column in needed]
 
-    def join(self, rows: Rows, build: Rows, variables: list[pl.Expr]) -> Rows:
+    def join(self, rows: Rows, build: Rows, variables: list[pl.Expr], watch: Watch | None) -> Rows:
         link = self.link
         table = park(sort(build, self.side.layout.order_keys).noting(partial(self._key_build, variables)))
         firsts = self.config.match == "first" and not link.residuals
         index = partial(Index, equalities=link.equalities, ranges=link.ranges, firsts=firsts)
-        probe = partial(self._probe, rows.engine.limits.batch_bytes)
-        return join(rows.noting(self._key), table, link.equalities, index, probe)
+        size = rows.engine.limits.batch_bytes
+
+        def probe(frame: pl.DataFrame, pieces: Sequence[Index], notes: Notes) -> Iterator[pl.DataFrame]:
+            for joined in self._probe(size, frame, pieces, notes):
+                if watch:
+                    watch(joined, len(pieces) == 1, notes)
+                yield joined
+
+        narrowing = Narrowing(list(link.ranges), partial(relevant, link, firsts)) if firsts or link.ranges else None
+        return join(rows.noting(self._key), table, link.equalities, index, probe, narrowing)
 
     def _key_build(self, variables: list[pl.Expr], frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
         passed, failed = self.link.keyed(self.side.qualified(frame, variables), build=True)
@@ -53,6 +63,8 @@ class Matching:
         rows = frame.drop(keys)
         earlier: list[pl.DataFrame] = []  # the matches in the pieces so far
         for number in range(len(pieces)):
+            if number > 1 and self.config.match != "collect":
+                earlier = [self._deciding(stack(earlier).sort(INDEX, maintain_order=True))]
             index = pieces[number]
             pair_bytes = size_of(frame) // (frame.height + 1) + size_of(index.rows) // (index.rows.height + 1) + 32
             for start, stop, pairs in index.candidates(frame, size // pair_bytes + 1):
