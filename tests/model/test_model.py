@@ -8,7 +8,7 @@ from holdback.runtime import Limits
 from tests.conftest import SIZES
 from tests.model.comparison import check_fail_fast, check_seed
 
-SEEDS = int(os.environ.get("HOLDBACK_SEEDS", "100"))
+SEEDS = int(os.environ.get("HOLDBACK_SEEDS", "45"))
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))

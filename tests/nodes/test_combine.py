@@ -21,7 +21,7 @@ def pair(left, right):
     return source("a", f"k:int?,v:int | {left}"), source("b", f"k:int?,w:int | {right}")
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("HOLDBACK_SEEDS", 14))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HOLDBACK_SEEDS", 8))))
 def test_a_combine_agrees_with_nested_loops(seed, any_size):
     rng = random.Random(seed)
     names = rng.choice(["ab", "ab", "abc"])

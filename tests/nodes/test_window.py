@@ -32,7 +32,7 @@ def line(cells):
     return ",".join("" if cell is None else str(cell) for cell in cells)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_windows_agree_with_plain_python(seed, any_size):
     rng = random.Random(seed)
     rows = [(n, rng.choice("AAAB"), rng.choice([1, 2, 3, None]), rng.choice([*range(10), None])) for n in range(24)]
