@@ -75,7 +75,8 @@ def _blanks(plan: Plan, run: Run) -> dict[str, pl.Expr]:
 
 
 def _completed(blanks: dict[str, pl.Expr], frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.with_columns(blank.alias(name) for name, blank in blanks.items() if name not in frame)
+    present = set(frame.columns)
+    return frame.with_columns(blank.alias(name) for name, blank in blanks.items() if name not in present)
 
 
 def _as_failures(frame: pl.DataFrame) -> pl.DataFrame:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from holdback.config.text import Text
@@ -47,6 +48,9 @@ def load_yaml(text: str, file: str, *, shown: str | None = None) -> Any:
         root = parser.compose(text)
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
+        if isinstance(error, MaxDepthExceededError):
+            fault = f"the nesting is deeper than the limit of {MAX_DEPTH} levels"
+            raise Refused(fault, at=document.place(mark), remedy="check for brackets that are not closed") from None
         raise Refused(
             f"not valid YAML: {error.problem or error.context}",
             at=document.place(mark) if mark else None,

@@ -73,7 +73,7 @@ def as_text(plan: Plan) -> str:
     lines += [line for node in described["nodes"] for line in _node_lines(node)]
     if retraction := described["retraction"]:
         lines += ["", "=== Retraction ===", *_retraction_lines(retraction)]
-    return "\n".join(lines)
+    return plan.document.redact("\n".join(lines))
 
 
 def _node_lines(node: dict[str, Any]) -> Iterator[str]:
@@ -111,14 +111,14 @@ def _listed(names: Iterable[str]) -> str:
 
 
 def as_json(plan: Plan) -> str:
-    return json.dumps(describe(plan), indent=2, ensure_ascii=False)
+    return json.dumps(plan.document.redact_all(describe(plan)), indent=2, ensure_ascii=False)
 
 
 def as_dot(plan: Plan) -> str:
     def quoted(text: str) -> str:
         return json.dumps(text, ensure_ascii=False)
 
-    described = describe(plan)
+    described = plan.document.redact_all(describe(plan))
     lines = [f"digraph {quoted(described['pipeline'])} {{", "  rankdir=LR;", "  node [shape=box];"]
     for node in described["nodes"]:
         label = f"{node['name']}\n{node.get('correlation', '')} {node['type']}".replace("\n ", "\n")

@@ -1,6 +1,7 @@
 """From nodes to steps. A composition's body is wired in place, in a namespace of its own."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from holdback.errors import Refused, did_you_mean
 from holdback.nodes.origin import MAX_STEPS
 from holdback.nodes.step import Feed, Node, Site, Step
 from holdback.nodes.variables import Variables
-from holdback.plan.composition import Call, CallNode, load_composition
+from holdback.plan.composition import Call, CallNode, CompositionFile, load_composition
 from holdback.plan.node_list import in_order, read_nodes, within
 from holdback.plan.workspace import Workspace
 
@@ -33,6 +34,8 @@ class Namespace(Struct, kw_only=True):
     date_formats: Sequence[str]
     variables: Variables
     files: tuple[Path, ...]  # this one, after those that call it
+    entered: tuple[Path, ...] = ()  # the compositions among them, with links followed
+    compositions: dict[Path, CompositionFile] = field(default_factory=dict)  # each is read once for all its calls
     prefix: str = ""
     caller: Namespace | None = None
     input_ports: Sequence[str] = ()
@@ -90,15 +93,19 @@ class Namespace(Struct, kw_only=True):
 
     def _call(self, node: CallNode, feeds: Sequence[Feed]) -> _Outputs:
         path = self.workspace.composition(node.use, self.files[-1].parent)
-        if len(self.files) > MAX_NESTING or path.resolve() in [file.resolve() for file in self.files]:
+        real = path.resolve()
+        if len(self.files) > MAX_NESTING or real in self.entered:
             fault = f"`{node.use}` uses itself, or compositions nest more than {MAX_NESTING} deep"
             raise Refused(fault, code="E107", at=node.use, remedy="remove the call that closes the circle")
-        file = load_composition(path, node.use)
+        if real not in self.compositions:
+            self.compositions[real] = load_composition(path, node.use)
+        file = self.compositions[real]
         call, prefix = Call(node, file.signature), f"{self.prefix}{node.name}."
         body = structs.replace(
             self,
             variables=call.variables(self.variables, prefix),
             files=(*self.files, path),
+            entered=(*self.entered, real),
             prefix=prefix,
             caller=self,
             input_ports=list(file.signature.inputs),
@@ -121,7 +128,8 @@ def _in_body(entry: Any, resources: Mapping[str, Path]) -> Any:
         raise Refused("a composition cannot hold a Sink", code="E101", at=kind, remedy="give it an output port instead")
     if kind != "source" or not isinstance(config := entry.get("config"), YamlMapping):
         return entry
-    slot = config.pop("resource", None)
+    entry, config = copy(entry), copy(config)  # the next call may bind it otherwise
+    entry["config"], slot = config, config.pop("resource", None)
     if not isinstance(slot, str) or slot not in resources or config.keys() & {"path", "paths", "glob", "regex"}:
         fault = "a Source in a composition has no path of its own, and its `resource` is a slot that the call binds"
         raise Refused(

@@ -18,6 +18,8 @@ from holdback.commit.loop import Retraction
 from holdback.errors import Error, Fatal
 from holdback.report.spool import SCHEMA_VERSION
 
+_BY_SOURCE = ("per_source_record_counts", "per_source_dlq_counts")
+
 
 class Record:
     """What is known of a run, which may end before it has a plan."""
@@ -62,7 +64,12 @@ class Record:
             "accounts": accounts,
         }
         plain: dict[str, Any] = msgspec.to_builtins(fields, enc_hook=str)
-        return plan.document.redact_all(plain) if plan else plain
+        if not plan:
+            return plain
+        plain, redact = plan.document.redact_all(plain), plan.document.redact
+        for owner, keys in ((plain, _BY_SOURCE), (plain["accounts"], ("sources", "nodes", "outputs"))):
+            owner |= {key: {redact(name): item for name, item in owner[key].items()} for key in keys}
+        return plain
 
 
 def write_whole(path: Path, text: str) -> None:

@@ -4,7 +4,7 @@ A first look reads every cell in the column's likeliest spelling. Only the cells
 again, so a clean column costs one pass.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -29,7 +29,7 @@ class Typed(NamedTuple):
 class _Plan(NamedTuple):
     first_look: pl.Expr
     second_look: tuple[pl.Expr, pl.Expr]  # the trimmed text, and whether the cell has no value
-    fault: pl.Expr
+    fault: Callable[[], pl.Expr]  # made on demand: few columns need it, and it costs more than the rest
 
 
 class ColumnTyper:
@@ -71,7 +71,7 @@ class ColumnTyper:
 
     def faults(self, cells: pl.Series) -> pl.Series:
         """What is wrong with each of these bad cells, as in `has "x", which is not text`."""
-        return evaluate(cells, self._plan(cells.dtype).fault)
+        return evaluate(cells, self._plan(cells.dtype).fault())
 
     def _read_distinct(self, texts: pl.Series) -> pl.Series:
         distinct = texts.unique()
@@ -108,16 +108,19 @@ class ColumnTyper:
         if column.kind is Kind.ANY and self.default is not None:
             first = pl.when(~missing).then(first)
 
-        shown = written(source, dtype, column)
-        fault = (
-            pl.when(cell.absent & shown.is_null())
-            .then(pl.lit("has no value"))
-            .when(shown == "")
-            .then(pl.lit("is empty" + (_EMPTY_HINT if not column.nullable and column.kind is not Kind.STRING else "")))
-            .when(missing)
-            .then(pl.format('has "{}", which is no value', quoted(shown)))
-            .otherwise(pl.format('has "{}", which {}', quoted(shown), complaint(column, self.dialect, shown)))
-        )
+        def fault() -> pl.Expr:
+            shown = written(source, dtype, column)
+            hint = _EMPTY_HINT if not column.nullable and column.kind is not Kind.STRING else ""
+            return (
+                pl.when(cell.absent & shown.is_null())
+                .then(pl.lit("has no value"))
+                .when(shown == "")
+                .then(pl.lit("is empty" + hint))
+                .when(missing)
+                .then(pl.format('has "{}", which is no value', quoted(shown)))
+                .otherwise(pl.format('has "{}", which {}', quoted(shown), complaint(column, self.dialect, shown)))
+            )
+
         second = pl.when(~missing).then(trimmed).alias("text"), missing.alias("missing")
         return _Plan(self._allowed(first).alias(column.name), second, fault)
 
