@@ -95,12 +95,13 @@ class RayEngine(Engine):
 
     def _send(self, task: Task[Any]) -> ObjectRefGenerator:
         data, refs, size = pack(task)
+        ids = [ref.binary() for ref in refs]
         yields: ObjectRefGenerator
         if size <= _FETCHED_BUCKETS * self.limits.bucket_bytes:
-            yields = _remote.remote(self.setting, data, refs, *refs)  # Ray prefers the node that has the arguments
+            yields = _remote.remote(self.setting, data, ids, [], *refs)  # Ray prefers the node that has these
         else:
             # Ray does not take a CPU back from a task that waits for a lost block, though rebuilding that needs one.
-            yields = _remote.options(num_cpus=0, scheduling_strategy="SPREAD").remote(self.setting, data, refs)
+            yields = _remote.options(num_cpus=0, scheduling_strategy="SPREAD").remote(self.setting, data, ids, refs)
         self.running.add(yields)
         return yields
 

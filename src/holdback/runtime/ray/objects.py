@@ -26,13 +26,14 @@ _INLINE_BYTES = 100 * 1024  # Ray hands a smaller object to the driver, in place
 _LEAST_ENTRY_BYTES = 4096
 
 type Ref = ObjectRef[Any]
+type Handle = Any  # of an object: its Ref on the driver, and its id on a worker
 
 
 def _get(ref: Ref) -> Any:
     return interruptibly(partial(ray.get, ref))
 
 
-fetcher = ContextVar[Callable[[Ref], Any]]("fetcher", default=_get)  # each task sets its own
+fetcher = ContextVar[Callable[[Handle], Any]]("fetcher", default=_get)  # each task sets its own
 
 
 class Entry(NamedTuple):
@@ -62,7 +63,7 @@ class Stored:
 
     __slots__ = ("place", "ref")
 
-    def __init__(self, ref: Ref, place: Kept) -> None:
+    def __init__(self, ref: Handle, place: Kept) -> None:
         self.ref, self.place = ref, place
 
     def __call__(self) -> Any:

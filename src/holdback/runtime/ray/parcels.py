@@ -12,7 +12,7 @@ import cloudpickle  # type: ignore[import-untyped]
 import ray
 from msgspec.structs import astuple
 
-from holdback.runtime.ray.objects import Kept, Ref, Stored, fetcher
+from holdback.runtime.ray.objects import Handle, Kept, Ref, Stored, fetcher
 
 _CARRIED_BYTES = 16 * 1024  # a shared value of this size is sent with each task, and a larger one is stored
 _SHARED_VALUES = 8  # that a worker remembers
@@ -63,7 +63,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 class _Unpacker(pickle.Unpickler):
-    def __init__(self, data: bytes, refs: Sequence[Ref]) -> None:
+    def __init__(self, data: bytes, refs: Sequence[Handle]) -> None:
         super().__init__(io.BytesIO(data))
         self.refs = refs
 
@@ -89,6 +89,6 @@ def pack(value: object) -> Parcel:
     return Parcel(file.getvalue(), list(packer.refs), packer.size)
 
 
-def unpack(data: bytes, refs: Sequence[Ref]) -> Any:
+def unpack(data: bytes, refs: Sequence[Handle]) -> Any:
     """For a task's result, `refs` are the bundles that it yielded."""
     return _Unpacker(data, refs).load()

@@ -41,23 +41,22 @@ class Outcome(NamedTuple):
     logged: Logged
 
 
-def perform(setting: Setting, task: bytes, refs: list[Ref], *fetched: Any) -> Iterator[Bundle | bytes]:
-    """Yields bundles as they fill, and lastly the packed Outcome. Any `fetched` are the values of `refs`.
+def perform(setting: Setting, task: bytes, ids: list[bytes], later: list[Ref], *given: Any) -> Iterator[Bundle | bytes]:
+    """Yields bundles as they fill, and lastly the packed Outcome.
 
-    The task has a thread of its own, so that this one can yield. This one also fetches its objects, since it is the
-    one that Ray interrupts to cancel the task.
+    The objects with these `ids` are either `given`, or to be fetched `later`, one at a time. The task has a thread of
+    its own, so that this one can yield. This one also does the fetching, since it is the one that Ray can interrupt.
     """
     os.environ.setdefault("POLARS_MAX_THREADS", "1")  # Ray runs a worker for each CPU
     with suppress(OSError):
         os.chdir(setting.folder)
-    values, errands = dict(zip(refs, fetched, strict=False)), _Errands()
+    values, refs, errands = dict(zip(ids, given, strict=False)), dict(zip(ids, later, strict=False)), _Errands()
 
-    def fetch(ref: Ref) -> Any:
-        if ref not in values and not fetched:
+    def fetch(id: bytes) -> Any:
+        if id not in values:
             values.clear()  # the last one is remembered, since blocks that follow each other often share a bundle
-        if ref not in values:
-            values[ref] = errands.ask(ref)
-        return values[ref]
+            values[id] = errands.ask(refs[id])
+        return values[id]
 
     def work() -> None:
         fetcher.set(fetch)
@@ -66,10 +65,12 @@ def perform(setting: Setting, task: bytes, refs: list[Ref], *fetched: Any) -> It
             with as_errors(), _logging_to(logged, setting.log_level):
                 _check_versions(setting)
                 notes = Notes(store)
-                result = unpack(task, refs)(notes)
+                result = unpack(task, ids)(notes)
                 store.flush()
                 del notes.store
-                errands.finish(pack(Outcome(result, notes, logged)).data)
+                outcome = pack(Outcome(result, notes, logged))
+                assert not outcome.refs, "a task gives back only blocks that it has kept itself"
+                errands.finish(outcome.data)
         except Error as error:
             cause = "".join(traceback.format_exception(error.__cause__)) if error.__cause__ else ""
             errands.finish(Failed(error, logged, cause))
