@@ -162,6 +162,7 @@ FILES = {
     "300 columns": case(source("columns.csv", schema=MANY_COLUMNS)),
     "undeclared columns": case(source(schema=schema({"order_id": "string"}))),
     "5,000 small files": case(source("files/*.csv")),
+    "a file for each of 5,000": case(source("files/*.csv"), sink("out/{source_file}.csv")),
     "split output": case(sink(split={"max_records": 10_000, "group_key": "order_id"})),
 }
 NODES = {
@@ -169,6 +170,10 @@ NODES = {
     "sorted Sink": case(sink(sort_order=["customer_id", "day"])),
     "validations": case(transform(validations=[{"check": "not_empty", "field": "sku"}, {"check": "price > 2"}])),
     "Route": case(ROUTE, *(sink(f"out/{at}.csv", f"out{at}", port) for at, port in enumerate(PORTS))),
+    "Route, 30 ports": case(
+        node("route", conditions={f"p{at}": f'dept == "D{at:03}"' for at in range(29)}, default="p29"),
+        *(sink(f"out/{at}.csv", f"out{at}", f"route.p{at}") for at in range(30)),
+    ),
     "Merge": case(ROUTE, {"type": "merge", "name": "merge", "inputs": PORTS}),
     "Merge, interleaved": case(ROUTE, node("merge", mode="interleave") | {"inputs": PORTS}),
     "composition": case(
@@ -183,6 +188,7 @@ NODES = {
     "window, totals": case(window(["customer_id"], "sum(price)", "max(price)", "count()")),
     "window, positions": case(window(["customer_id"], "rank()", "lag(1).price", "cumulative_sum(price)")),
     "window, a partition per line": case(window(["order_id", "line_no"], "sum(price)", "row_number()")),
+    "window, collect": case(window(["dept"], "collect(sku).length()"), size=0.1),
     "Cull": case(*cull(["order_id"])),
     "Reshape": case(reshape(["order_id"])),
     "lookup join": case(*joined(CUSTOMERS, SAME_CUSTOMER, "region")),
@@ -212,6 +218,7 @@ LANGUAGE = {
     "arrays": computing('note.split(" ").filter(it => it.length() > 4).map(it => it.upper()).join("+")'),
     "maps": computing('{sku: sku, n: line_no}.merge({n: dept}).remove_field("sku").keys().length()'),
     "map paths": computing('{sku: sku}.set("a.b", line_no).a.b'),
+    "strings that grow 50-fold": case(transform(*emits("note.repeat(300)")), size=0.1),
     "emit each": case(transform('emit each word in note.split(" ") { emit word = word }')),
     "distinct": case(transform("distinct")),
     "a variable that feeds itself": case(

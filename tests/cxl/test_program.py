@@ -7,7 +7,7 @@ import pytest
 
 from holdback import values as v
 from holdback.cxl import READ, compile_program
-from holdback.cxl.machine import loop
+from holdback.cxl.machine import loop, steps
 from tests.cxl.harness import COLUMNS, FAILS, frame_of, run, scope, value_of
 
 
@@ -47,6 +47,14 @@ def test_distinct_keeps_the_first_row_of_equal_values():
 )
 def test_emit_each(source, thing, rows):
     assert repr(run(source, [{"thing": thing}], max_expansion=3)) == repr([rows])
+
+
+def test_long_strings_give_the_same_rows_in_small_pieces(monkeypatch):
+    source = 'emit a = "ab,".repeat(6 / tags.length()).split(",").length()'
+    rows = [{"tags": list(range(start, 6))} for start in range(7)]
+    whole = run(source, rows)
+    monkeypatch.setattr(steps, "_BATCH_TEXT_BYTES", 8)
+    assert run(source, rows) == whole
 
 
 def test_loops_give_the_same_rows_in_small_pieces(monkeypatch):

@@ -13,7 +13,7 @@ from holdback.cxl.lowering.statements import lower_plain, opened
 from holdback.cxl.lowering.value import Value, constant, mismatch
 from holdback.cxl.machine.loop import Expansion
 from holdback.cxl.machine.schedule import can_fail, schedule
-from holdback.cxl.machine.steps import Step, Write
+from holdback.cxl.machine.steps import Reserve, Step, Write, every_step
 from holdback.cxl.modules import Module
 from holdback.cxl.scope import Scope, Variable
 from holdback.cxl.stage import Stage
@@ -29,6 +29,7 @@ class Program(Struct, frozen=True):
     stages: tuple[Stage, ...]
     emitted: Columns  # in order of first emit
     expands: bool
+    swells: bool  # its rows may leave far longer than they came
     writes: tuple[Variable, ...]
     windows: tuple[WindowCall, ...]
     feeds_itself: bool  # a row may read what an earlier row wrote, so rows must be run one at a time
@@ -83,6 +84,7 @@ class _Transform(Lowering):
             stages=stages,
             emitted={name: type_ for name, type_ in types.items() if name not in records},
             expands=yielded is not None,
+            swells=any(isinstance(step, Reserve) for stage in stages for step in every_step(stage.steps)),
             writes=tuple(self.writes),
             windows=tuple(self.windows.calls if self.windows else ()),
             feeds_itself=any(each.namespace != "record" for each in self.read_unwritten.intersection(self.writes)),

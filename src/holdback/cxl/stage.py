@@ -33,12 +33,12 @@ class Stage(Struct, frozen=True):
     supplied: tuple[str, ...] = ()  # the window columns, which go no further
 
     def run(self, frame: pl.DataFrame, *, logs: bool = True) -> Iterator[Outcome]:
-        """One outcome, unless `emit each` makes so many rows that the batch is taken in slices."""
+        """One outcome, unless the program makes so many rows, or so much text, that the batch is taken in slices."""
         pending = deque([frame])
         while pending:
             piece = pending.popleft()
             try:
-                run = Run(piece).execute(self.steps)
+                run = Run(piece, divisible=True).execute(self.steps)
             except Crowded as crowded:
                 pending.extendleft(reversed(crowded.split(piece)))
             else:

@@ -1,7 +1,8 @@
 """A Route: sends each row to the ports whose conditions it meets."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import Literal
 
 import polars as pl
@@ -12,7 +13,7 @@ from holdback.nodes.evaluation import INDEX, flags
 from holdback.nodes.origin import ROUTE
 from holdback.nodes.run import Run
 from holdback.nodes.step import Feed, OneInputNode, Site, Step
-from holdback.runtime import Notes, Rows, park
+from holdback.runtime import Notes, Rows, Table
 from holdback.values import hidden
 
 _MET = hidden("met")
@@ -50,10 +51,15 @@ class Route(Step):
 
     def run(self, inputs: Sequence[Rows], run: Run) -> Mapping[str, Rows]:
         read = [variable for condition in self.conditions.values() for variable in condition.variables]
-        marked = park(inputs[0].noting(partial(self._mark, self.variables.columns(read, self.layout, run))))
-        return {port: marked.stream(run.engine).map(partial(self._branch, port)) for port in self.ports}
+        inputs[0].noting(partial(self._deal, self.variables.columns(read, self.layout, run))).drain()
+        blocks = run.engine.notes.blocks
+        return {
+            port: Table(blocks.pop((self.number, "port", port))).stream(run.engine).map(partial(self._label, port))
+            for port in self.ports
+        }
 
-    def _mark(self, variables: list[pl.Expr], frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
+    def _deal(self, variables: list[pl.Expr], frame: pl.DataFrame, notes: Notes) -> None:
+        """Each port's rows are parked apart, so that no port reads those of the others."""
         undecided = frame.with_columns(variables).with_row_index(INDEX)
         sound = pl.repeat(True, frame.height, eager=True)
         marks = dict.fromkeys(self.ports, ~sound)
@@ -64,16 +70,12 @@ class Route(Step):
                 sound &= ~flags(failed[INDEX], frame.height)
             marks[port] = flags(passed[INDEX].filter(passed[_MET]), frame.height)
             undecided = (passed if self.multiplies else passed.filter(~pl.col(_MET))).drop(_MET)
-        marks[self.default] |= ~pl.select(
-            pl.any_horizontal(mark.alias(_mark(port)) for port, mark in marks.items())
-        ).to_series()
-        marked = frame.with_columns(mark.alias(_mark(port)) for port, mark in marks.items()).filter(sound)
-        self.create(notes, sum(int(marked[_mark(port)].sum()) for port in marks) - marked.height)
-        return marked
+        marks[self.default] |= ~reduce(or_, marks.values())
+        self.create(notes, -int(sound.sum()))
+        for port, mark in marks.items():
+            branch = self.layout.trim(frame).filter(mark & sound)
+            notes.blocks[self.number, "port", port].append(notes.store.keep(branch))
+            self.create(notes, branch.height)
 
-    def _branch(self, port: str, frame: pl.DataFrame) -> pl.DataFrame:
-        return self.layout.trim(frame).filter(frame[_mark(port)]).with_columns(pl.lit(str(port)).alias(ROUTE))
-
-
-def _mark(port: str) -> str:
-    return hidden(f"port {port}")
+    def _label(self, port: str, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.with_columns(pl.lit(str(port)).alias(ROUTE))

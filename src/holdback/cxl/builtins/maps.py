@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import polars as pl
@@ -130,6 +130,7 @@ def _has(holder: object, step: str | int) -> bool:
     return isinstance(holder, list) and step < len(holder)
 
 
+@lru_cache(maxsize=256)
 def _steps(path: str) -> list[str | int]:
     """Empty if the path is malformed."""
     if not re.fullmatch(rf"{_SEGMENT}(?:\.{_SEGMENT})*", path):

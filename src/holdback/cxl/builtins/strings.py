@@ -3,9 +3,12 @@
 import polars as pl
 
 from holdback.cxl.builtins.table import builtin
-from holdback.cxl.lowering.builder import MAX_BYTES, Builder
+from holdback.cxl.lowering.builder import Builder
 from holdback.cxl.lowering.value import Value
 from holdback.values import STRING
+
+_SHORT_PADDING = 256
+_ITEM_BYTES = 32
 
 
 @builtin("string.upper() -> string", "Upper case, by the full Unicode rules.", '"straße".upper()', "STRASSE")
@@ -144,7 +147,10 @@ def concat(build: Builder, text: Value, *parts: Value) -> pl.Expr:
     "[a, , b]",
 )
 def split(build: Builder, text: Value, separator: Value) -> pl.Expr:
-    return split_text(text.expr, separator).list.eval(Value(pl.element(), STRING).boxed())
+    whole = build.column(text.expr)
+    cuts = whole.str.count_matches(separator.literal, literal=True) if separator.literal else whole.str.len_bytes()
+    build.reserve(cuts.cast(pl.Int64) * _ITEM_BYTES)
+    return split_text(whole, separator).list.eval(Value(pl.element(), STRING).boxed())
 
 
 def split_text(text: pl.Expr, separator: Value) -> pl.Expr:
@@ -166,7 +172,7 @@ def _natural(count: Value) -> pl.Expr:
 
 
 def _padded(build: Builder, text: Value, width: Value, fill: Value, *, in_front: bool) -> pl.Expr:
-    if 0 <= (width.literal or -1) <= MAX_BYTES // 1024 and (fill.absent or fill.literal is not None):
+    if 0 <= (width.literal or -1) <= _SHORT_PADDING and (fill.absent or fill.literal is not None):
         pad = text.expr.str.pad_start if in_front else text.expr.str.pad_end
         return pad(width.literal, (fill.literal or " ")[0])
     character = (fill.expr.fill_null("") + " ").str.head(1)
@@ -179,5 +185,6 @@ def _repeated(build: Builder, text: pl.Expr, count: pl.Expr, other_bytes: pl.Exp
     text, count = build.column(text), build.column(count)
     size = (text.str.len_bytes() * count.cast(pl.Float64) + other_bytes) * (count > 0)
     count = build.bounded(count, size, "a count of ", asked)
-    copies = build.reached(pl.when(text == "").then(count.clip(0, 0)).otherwise(count))
+    copies = build.column(build.reached(pl.when(text == "").then(count.clip(0, 0)).otherwise(count)))
+    build.reserve(copies * text.str.len_bytes())
     return text.str.head(0).str.pad_end(copies, "x").str.replace_all("x", text, literal=True)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from holdback.cxl.lowering.value import Value, mismatch, null
 from holdback.cxl.machine.loop import Expansion, Loop
 from holdback.cxl.machine.run import TEMPORARY
-from holdback.cxl.machine.steps import Apply, Assign, Case, Check, Log, Step
+from holdback.cxl.machine.steps import Apply, Assign, Case, Check, Log, Reserve, Step
 from holdback.errors import Refused
 from holdback.values import ANY, STRING, Kind, Type, decimals, unbox
 
@@ -99,6 +99,10 @@ class Builder:
         too_long = self.column(size > MAX_BYTES)
         self.fail(too_long, *what, " makes a string larger than 10 MiB")
         return pl.when(~too_long).then(value)
+
+    def reserve(self, size: pl.Expr) -> None:
+        """For a step that may take far more bytes for a row than its operands do."""
+        self.steps.append(Reserve(self.name(size)))
 
     def concatenated(self, *texts: pl.Expr) -> pl.Expr:
         first, *rest = texts = tuple(text if text.meta.is_literal() else self.column(text) for text in texts)

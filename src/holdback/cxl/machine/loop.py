@@ -51,8 +51,8 @@ class Loop(Nested, frozen=True, kw_only=True):
     def run(self, run: Run) -> None:
         lists = run.frame[self.source]
         rows = (run.living(self.guard) & lists.is_not_null()).arg_true()
+        self._refuse_crowd(run, int(lists.list.len().gather(rows).sum()))
         elements = pl.DataFrame({_PARENT: rows, self.element: lists.gather(rows)}).explode(self.element)
-        self._refuse_crowd(run, elements.height)
         progress = _Progress(self, run)
         pending = deque(self._pieces(run, elements) or [elements])  # an empty piece still gives the items' type
         while pending:

@@ -24,7 +24,10 @@ class Runnable(Protocol):
 class Run:
     """Rows that fail or are dropped stay in the frame, marked as no longer alive, so the batch is copied only once."""
 
-    def __init__(self, frame: pl.DataFrame, field: str | None = None, read: str = "") -> None:
+    def __init__(
+        self, frame: pl.DataFrame, field: str | None = None, read: str = "", *, divisible: bool = False
+    ) -> None:
+        self.divisible = divisible  # whether the caller catches `Crowded`
         self.input = frame
         self.frame = frame
         self.alive: pl.Series | None = None  # None: all of them
@@ -138,7 +141,7 @@ def spread(values: pl.Series, rows: pl.Series, height: int) -> pl.Series:
 
 
 class Crowded(Exception):
-    """`emit each` would make too many rows at once: the caller tries again with fewer."""
+    """The steps would make too many rows or too much text at once: the caller tries again with fewer."""
 
     def __init__(self, parts: int) -> None:
         self.parts = parts

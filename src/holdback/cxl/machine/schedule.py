@@ -6,7 +6,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from holdback.cxl.machine.loop import Loop
-from holdback.cxl.machine.steps import Apply, Assign, Check, Drop, Keep, Nested, Step, Write, every_step
+from holdback.cxl.machine.steps import Apply, Assign, Check, Drop, Keep, Nested, Reserve, Step, Write, every_step
 
 _SPENT_PER_DROP = 16
 
@@ -60,6 +60,6 @@ def _grouped(steps: Iterable[tuple[Step, set[str], set[str]]]) -> tuple[Step, ..
         if len(spent) >= _SPENT_PER_DROP:
             ordered.append(Drop(tuple(spent)))
             spent, earliest = [], len(groups)
-        if isinstance(step, Keep):
+        if isinstance(step, Keep | Reserve):
             earliest = len(groups)
     return tuple(Assign(tuple(step)) if isinstance(step, list) else step for step in ordered)

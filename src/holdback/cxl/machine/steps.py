@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 import polars as pl
 from msgspec import Struct
 
-from holdback.cxl.machine.run import ROW, Run, log
+from holdback.cxl.machine.run import ROW, Crowded, Run, log
 from holdback.cxl.scope import Variable
+
+_BATCH_TEXT_BYTES = 8 * 2**20
 
 
 class Step(Struct, frozen=True):
@@ -83,6 +85,19 @@ class Check(Step, frozen=True):
 
     def reads(self) -> Iterable[str]:
         return (self.condition, *self.detail.meta.root_names(), *self.value.meta.root_names())
+
+
+class Reserve(Step, frozen=True):
+    """Has the batch taken in slices if its rows are about to build too many bytes together."""
+
+    size: str
+
+    def run(self, run: Run) -> None:
+        if run.divisible and run.frame.height > 1 and (total := int(run.frame[self.size].sum())) > _BATCH_TEXT_BYTES:
+            raise Crowded(2 * total // _BATCH_TEXT_BYTES)
+
+    def reads(self) -> Iterable[str]:
+        return (self.size,)
 
 
 class Keep(Step, frozen=True):

@@ -5,6 +5,8 @@ Python object is made for any record. Every other piece is left to the general r
 """
 
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
@@ -56,8 +58,9 @@ def uniform_cells(data: bytes, in_array: bool, shape: JsonShape) -> pl.DataFrame
         return None
     columns = _columns(text, slots, literals)
     height = len(columns[slots[0].name])
+    strings = partial(_strings, may_be_null=_has(text, _NULL), may_be_escaped=b"\\" in data)
     lines = pl.int_range(height, dtype=pl.UInt32, eager=True) * (model + separator).count("\n") + 1
-    return _cells(lines.to_frame(LINE), columns, slots, shape)
+    return _cells(lines.to_frame(LINE), columns, slots, shape, strings)
 
 
 def _first_record(data: bytes, in_array: bool) -> tuple[str, str] | None:
@@ -105,7 +108,7 @@ def _slots(model: str, shape: JsonShape) -> list[_Slot] | None:
 def _regular(data: bytes, slots: list[_Slot]) -> pl.Series:
     text = pl.Series([data], dtype=pl.Binary).cast(pl.String)
     nulls = {f"{slot.lead}null": f'{slot.lead}"{_NULL}"' for slot in slots if slot.quoted}
-    return text.str.replace_many(nulls) if nulls and text.str.contains("null", literal=True).item() else text
+    return text.str.replace_many(nulls) if nulls and _has(text, "null") else text
 
 
 def _columns(text: pl.Series, slots: list[_Slot], literals: list[str]) -> dict[str, pl.Series]:
@@ -122,7 +125,13 @@ def _columns(text: pl.Series, slots: list[_Slot], literals: list[str]) -> dict[s
     return columns
 
 
-def _cells(records: pl.DataFrame, columns: dict[str, pl.Series], slots: list[_Slot], shape: JsonShape) -> pl.DataFrame:
+def _cells(
+    records: pl.DataFrame,
+    columns: dict[str, pl.Series],
+    slots: list[_Slot],
+    shape: JsonShape,
+    strings: Callable[[pl.Series], pl.Series],
+) -> pl.DataFrame:
     quoted = {slot.name for slot in slots if slot.quoted}
     cells = []
     for column in shape.columns:
@@ -133,19 +142,25 @@ def _cells(records: pl.DataFrame, columns: dict[str, pl.Series], slots: list[_Sl
         elif column.multiple or column.kind in (Kind.ANY, Kind.ARRAY, Kind.MAP):
             values = cells_of(('"' + values + '"').replace(f'"{_NULL}"', "null"), column)
         else:
-            values = _strings(values)
+            values = strings(values)
         cells.append(values.alias(column.name))
     if not shape.extras:
         return records.hstack(cells)
     declared = {column.field for column in shape.columns}
     boxes = {
-        name: pl.lit(TAGS[Kind.STRING] + _strings(values) if name in quoted else boxes_of(values))
+        name: pl.lit(TAGS[Kind.STRING] + strings(values) if name in quoted else boxes_of(values))
         for name, values in columns.items()
         if name not in declared
     }
     return records.hstack(cells).with_columns(extras_column(boxes))
 
 
-def _strings(values: pl.Series) -> pl.Series:
-    values = values.set(is_null, None) if (is_null := values == _NULL).any() else values
+def _has(text: pl.Series, part: str) -> bool:
+    return bool(text.str.contains(part, literal=True).item())
+
+
+def _strings(values: pl.Series, may_be_null: bool, may_be_escaped: bool) -> pl.Series:
+    values = values.set(values == _NULL, None) if may_be_null else values
+    if not may_be_escaped:
+        return values
     return mended(values, values.str.contains("\\", literal=True), lambda escaped: strings_of('"' + escaped + '"'))

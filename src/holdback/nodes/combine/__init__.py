@@ -120,8 +120,10 @@ class Combine(Step):
             watch = self._end_runaway if is_capped and matching is self.matchings[-1] else None
             rows = matching.join(rows, inputs[self.sides.index(matching.side)], variables, watch)
         rows = run.tap(self.number, "stage 0", rows).expand(self._build_rows)
-        if self.multiplies:
-            rows = self._whole_drivers(rows) if self.may_fail else rebatch(rows, run.engine.limits.batch_bytes)
+        if self.multiplies and self.may_fail:
+            rows = self._whole_drivers(rows)
+        elif self.multiplies or (self.program and self.program.swells):
+            rows = rebatch(rows, run.engine.limits.batch_bytes)
         return {ONLY_PORT: rows.map(self.layout.trim).counted((self.number, "joined"))}
 
     def conclude(self, run: Run) -> None:
@@ -142,9 +144,11 @@ class Combine(Step):
         assert self.program is not None and self.config.max_output_rows is not None
         if self.may_fail and not (whole and len(self.matchings) == 1):
             return
-        (outcome,) = self.program.stages[0].run(joined, logs=False)
-        rows, failed = outcome.rows, outcome.failed
-        sure = rows if failed is None else rows.join(failed, on=_DRIVER, how="anti")
+        passed, failed = [], []
+        for outcome in self.program.stages[0].run(joined, logs=False):
+            passed.append(outcome.rows[[_DRIVER]])
+            failed.append(passed[-1].clear() if outcome.failed is None else outcome.failed[[_DRIVER]])
+        sure = pl.concat(passed).join(pl.concat(failed), on=_DRIVER, how="anti")
         notes.count_up_to((self.number, "sure"), sure.height, self.config.max_output_rows, self._too_many())
 
     def _build_rows(self, frame: pl.DataFrame, notes: Notes) -> Iterator[pl.DataFrame]:

@@ -101,7 +101,7 @@ class Transform(Step):
                 rows = run.tap(self.number, f"stage {index}", rows).expand(partial(self._apply_to_batch, stage))
                 if stage.distinct:
                     rows = first_of_each(rows, stage.distinct, layout, self)
-        if self.multiplies:
+        if self.multiplies or self.program.swells or (self.window and self.window.shared):
             rows = rebatch(rows, run.engine.limits.batch_bytes)
         return {ONLY_PORT: self.writes.settle(rows, run)}
 

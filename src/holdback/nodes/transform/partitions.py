@@ -4,7 +4,7 @@ The rows come in pieces, since one partition may be larger than memory. Everythi
 among them all, and the index at which its partition starts.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import polars as pl
 
@@ -15,12 +15,13 @@ from holdback.values import ANY, FLOAT, INT, Aggregator, Columns, aggregator, co
 type Load = Callable[[], pl.DataFrame]
 type Work = Callable[[Sequence[Load]], Iterator[pl.DataFrame]]
 
+LISTING = ("collect", "distinct")
 POSITIONAL = ("cumulative_sum", "row_number", "rank", "dense_rank", "lag", "lead")
 MEMBER = hidden("member")  # false for a row that `null_order: drop` leaves out; those sort last
 _AT, _PARTITION, _START, _SIZE = hidden("at"), hidden("partition"), hidden("start"), hidden("size")
 _PEER_START, _PEER_GROUP, _FIRST_PEER_GROUP = hidden("peer start"), hidden("peer group"), hidden("first peer group")
 _AGGREGATES = {"sum": "sum", "cumulative_sum": "sum", "avg": "avg", "min": "min", "max": "max"} | dict.fromkeys(
-    ("collect", "distinct"), "collect"
+    LISTING, "collect"
 )
 
 
@@ -30,6 +31,33 @@ def argument_of(call: WindowCall) -> str:
 
 def fault_of(call: WindowCall) -> str:
     return call.result + " argument fault"
+
+
+class _Pieces:
+    """Loaded anew whenever they are needed, unless there is only one. They are first gone through in order."""
+
+    def __init__(
+        self, loads: Sequence[Load], index: Callable[[pl.DataFrame, pl.DataFrame | None], pl.DataFrame]
+    ) -> None:
+        self.loads, self.index = loads, index
+        self.only = [index(loads[0](), None)] if len(loads) == 1 else []
+        self.starts = [0]  # the index of each one's first row, and at last the number of rows
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        last = None
+        for number, load in enumerate(self.loads):
+            piece = self.only[0] if self.only else self.index(load(), last)
+            self.starts[number + 1 : number + 2] = [self.starts[number] + piece.height]
+            last = piece.tail(1)
+            yield piece
+
+    def holding(self, column: str, wanted: pl.Series) -> Iterator[tuple[int, pl.Series]]:
+        """The parts of a column that have those indexes, each with its first index."""
+        if self.only:
+            yield 0, self.only[0][column]
+            return
+        for number in pl.Series(self.starts).search_sorted(wanted.drop_nulls(), "right").unique() - 1:
+            yield self.starts[number], self.loads[number]()[column]
 
 
 class Partitions:
@@ -47,15 +75,15 @@ class Partitions:
 
     def summaries(self, loads: Sequence[Load]) -> Iterator[pl.DataFrame]:
         """A row for each partition, with its keys and the results that all its rows share."""
-        pieces = self._pieces(loads)
+        pieces = _Pieces(loads, self._indexed)
         yield self._summarise(pieces, self.keys).drop(_PARTITION, _START, _SIZE)
 
     def results(self, position: str, loads: Sequence[Load]) -> Iterator[pl.DataFrame]:
         """A row for each row."""
-        pieces = self._pieces(loads)
+        pieces = _Pieces(loads, self._indexed)
         summaries = self._summarise(pieces, []).drop(_PARTITION)
         carried: dict[str, pl.DataFrame] = {}
-        for piece in pieces():
+        for piece in pieces:
             shared = summaries[piece[_PARTITION]]
             piece = piece.hstack(shared[[_START, _SIZE]])
             positional = [
@@ -70,31 +98,21 @@ class Partitions:
             ]
             yield piece.select(position, *positional).hstack(shared.drop(_START, _SIZE).get_columns())
 
-    def _pieces(self, loads: Sequence[Load]) -> Callable[[], Iterable[pl.DataFrame]]:
-        if len(loads) == 1:
-            only = list(self._indexed(loads))
-            return lambda: only
-        return lambda: self._indexed(loads)
+    def _indexed(self, piece: pl.DataFrame, last: pl.DataFrame | None) -> pl.DataFrame:
+        """`last` is the row before the piece."""
+        carry = last.row(0, named=True) if last is not None else dict.fromkeys((_AT, _PARTITION, _PEER_GROUP), -1)
+        starts = _changes(piece, last, self.keys)
+        at = pl.int_range(pl.len(), dtype=pl.Int64) + (carry[_AT] + 1)
+        indexes = {_AT: at, _PARTITION: pl.lit(starts.cast(pl.Int64).cum_sum() + carry[_PARTITION])}
+        if self.ranks:
+            new_peers = _changes(piece, last, self.keys + self.peers)
+            peer_group = pl.lit(new_peers.cast(pl.Int64).cum_sum() + carry[_PEER_GROUP])
+            latest = {_PEER_START: pl.when(new_peers).then(at), _FIRST_PEER_GROUP: pl.when(starts).then(peer_group)}
+            indexes[_PEER_GROUP] = peer_group
+            indexes |= {name: value.forward_fill().fill_null(carry.get(name, 0)) for name, value in latest.items()}
+        return piece.with_columns(**indexes)
 
-    def _indexed(self, loads: Sequence[Load]) -> Iterator[pl.DataFrame]:
-        last: pl.DataFrame | None = None
-        for load in loads:
-            piece = load()
-            carry = last.row(0, named=True) if last is not None else dict.fromkeys((_AT, _PARTITION, _PEER_GROUP), -1)
-            starts = _changes(piece, last, self.keys)
-            at = pl.int_range(pl.len(), dtype=pl.Int64) + (carry[_AT] + 1)
-            indexes = {_AT: at, _PARTITION: pl.lit(starts.cast(pl.Int64).cum_sum() + carry[_PARTITION])}
-            if self.ranks:
-                new_peers = _changes(piece, last, self.keys + self.peers)
-                peer_group = pl.lit(new_peers.cast(pl.Int64).cum_sum() + carry[_PEER_GROUP])
-                latest = {_PEER_START: pl.when(new_peers).then(at), _FIRST_PEER_GROUP: pl.when(starts).then(peer_group)}
-                indexes[_PEER_GROUP] = peer_group
-                indexes |= {name: value.forward_fill().fill_null(carry.get(name, 0)) for name, value in latest.items()}
-            piece = piece.with_columns(**indexes)
-            last = piece.tail(1)
-            yield piece
-
-    def _summarise(self, pieces: Callable[[], Iterable[pl.DataFrame]], keys: list[str]) -> pl.DataFrame:
+    def _summarise(self, pieces: _Pieces, keys: list[str]) -> pl.DataFrame:
         folds = [self.aggregators[call.result] for call in self.whole if call.result in self.aggregators]
         tests = [call for call in self.whole if call.function in ("any", "every")]
 
@@ -121,15 +139,13 @@ class Partitions:
                     *(state for call in tests for state in _start_test(call)),
                 )
             )
-            for piece in pieces()
+            for piece in pieces
         ]
         states = partial_states[0] if len(partial_states) == 1 else merge(stack(partial_states))
         results = [result for call in self.whole for result in self._whole(call, states, pieces)]
         return states.select(_PARTITION, _START, _SIZE, *keys, *results)
 
-    def _whole(
-        self, call: WindowCall, states: pl.DataFrame, pieces: Callable[[], Iterable[pl.DataFrame]]
-    ) -> list[pl.Expr]:
+    def _whole(self, call: WindowCall, states: pl.DataFrame, pieces: _Pieces) -> list[pl.Expr]:
         match call.function:
             case "count":
                 return [pl.col(_SIZE).alias(call.result)]
@@ -146,16 +162,14 @@ class Partitions:
                 return [verdict.alias(call.result), pl.when(pl.col(call.fault) != "").then(call.fault)]
         one, _ = self.aggregators[call.result]
         value, overflow = one.finish(states)
-        if call.function in ("collect", "distinct"):
+        if call.function in LISTING:
             value = value.list.drop_nulls()
         if call.function == "distinct":
             value = value.list.eval(pl.element().filter(group_key(pl.element(), ANY).is_first_distinct()))
         results = [convert(value, one.type, call.type).alias(call.result)]
         return results if overflow is None else [*results, _too_large(call, overflow)]
 
-    def _positional(
-        self, call: WindowCall, piece: pl.DataFrame, pieces: Callable[[], Iterable[pl.DataFrame]]
-    ) -> pl.Expr:
+    def _positional(self, call: WindowCall, piece: pl.DataFrame, pieces: _Pieces) -> pl.Expr:
         at, start = pl.col(_AT), pl.col(_START)
         match call.function:
             case "row_number":
@@ -195,13 +209,13 @@ def _changes(piece: pl.DataFrame, last: pl.DataFrame | None, names: list[str]) -
     return pl.concat([last[names], piece[names]]).select(differs).to_series().slice(1)
 
 
-def _take(pieces: Callable[[], Iterable[pl.DataFrame]], call: WindowCall, wanted: pl.Series) -> pl.Expr:
+def _take(pieces: _Pieces, call: WindowCall, wanted: pl.Series) -> pl.Expr:
     """The call's column at those indexes."""
     found = pl.repeat(None, len(wanted), dtype=call.type.dtype, eager=True)
-    for piece in pieces() if call.column else ():
-        offsets = pl.lit(wanted) - (piece[_AT][0] if piece.height else 0)
-        here = offsets.is_between(0, piece.height, closed="left")
-        value = pl.lit(piece[call.column or ""]).gather(pl.when(here).then(offsets))
+    for start, values in pieces.holding(call.column, wanted) if call.column else ():
+        offsets = pl.lit(wanted) - start
+        here = offsets.is_between(0, len(values), closed="left")
+        value = pl.lit(values).gather(pl.when(here).then(offsets))
         found = pl.select(pl.when(here).then(value).otherwise(found)).to_series()
     return pl.lit(found)
 

@@ -102,7 +102,7 @@ class Writes:
         with closing(seen):
             for batch in batches:
                 lengths = batch[FILE].rle().struct["len"] if per_file and batch.height else [batch.height]
-                pieces = map(batch.slice, accumulate(lengths, initial=0), lengths)
+                pieces = map(batch.slice, accumulate(lengths, initial=0), lengths, strict=False)
                 yield from _gathered(frame for piece in pieces for frame in advance(piece))
         for (variable, file), value in written.items():
             last = pl.DataFrame([pl.Series(FILE, [file], pl.UInt32), value])

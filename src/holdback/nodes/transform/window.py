@@ -15,8 +15,30 @@ from holdback.nodes.evaluation import Grouping, attempt
 from holdback.nodes.run import Run
 from holdback.nodes.step import Step
 from holdback.nodes.transform.config import WindowConfig
-from holdback.nodes.transform.partitions import MEMBER, POSITIONAL, Load, Partitions, Work, argument_of, fault_of
-from holdback.runtime import KeyIndex, Notes, Rows, SortKey, Stream, align, hash_buckets, lookup, park, sort, sort_frame
+from holdback.nodes.transform.partitions import (
+    LISTING,
+    MEMBER,
+    POSITIONAL,
+    Load,
+    Partitions,
+    Work,
+    argument_of,
+    fault_of,
+)
+from holdback.nodes.transform.sharing import shared_out
+from holdback.runtime import (
+    KeyIndex,
+    Notes,
+    Rows,
+    SortKey,
+    Stream,
+    align,
+    hash_buckets,
+    park,
+    settled,
+    sort,
+    sort_frame,
+)
 from holdback.values import convert, group_key, hidden, unify
 
 _FOUND = hidden("partition found")
@@ -38,7 +60,12 @@ class Window:
             self.sort_keys.append(SortKey(pl.col(MEMBER), descending=True))
         self.sort_keys += [key._replace(value=pl.col(name)) for name, key in zip(self.narrow, peers, strict=True)]
         self.sort_keys += layout.order_keys
-        self.partitions = Partitions(calls, layout.columns, list(self.keys), list(self.narrow))
+        # The results of these are looked up by key, and those of the others by position.
+        self.shared = [call for call in calls if len(step.feeds) > 1 or call.function in LISTING]
+        self.by_key, self.by_position = (
+            Partitions(some, layout.columns, list(self.keys), list(self.narrow))
+            for some in (self.shared, [call for call in calls if call.function not in LISTING])
+        )
         self.narrow[MEMBER] = pl.all_horizontal(pl.repeat(True, pl.len()), *required)
 
         self.own = self.grouping  # how an input row picks its partition
@@ -73,21 +100,17 @@ class Window:
     def annotate(self, rows: Rows, others: Sequence[Rows], run: Run) -> Rows:
         read = [variable for call in self.calls if call.argument for variable in call.argument.variables]
         narrow = partial(self._narrow, self.step.variables.columns(read, self.layout, run))
-        if others:
-            summaries = park(
-                self._sorted(others[0].noting(self._absorb).map(partial(narrow, [])), self.partitions.summaries).map(
-                    self._found
-                )
-            )
-            keyed = rows.map(lambda frame: frame.with_columns(**self.own_keys))
-            return lookup(keyed, summaries, list(self.keys)).map(self._with_faults)
-        if not self.calls:
-            return rows
 
         def results(numbered: Rows, position: str) -> Rows:
-            return self._sorted(numbered.map(partial(narrow, [position])), partial(self.partitions.results, position))
+            return self._sorted(numbered.map(partial(narrow, [position])), partial(self.by_position.results, position))
 
-        return align(rows, results).map(self._with_faults)
+        if not others and self.by_position.calls:
+            rows = align(rows, results)
+        if others or self.shared:
+            partitioned = others[0].noting(self._absorb) if others else (rows := settled(rows))
+            summaries = park(self._sorted(partitioned.map(partial(narrow, [])), self.by_key.summaries).map(self._found))
+            rows = shared_out(rows.map(lambda frame: frame.with_columns(**self.own_keys)), summaries, list(self.keys))
+        return rows.map(self._with_faults) if self.calls else rows
 
     def _narrow(self, variables: list[pl.Expr], also: list[str], frame: pl.DataFrame) -> pl.DataFrame:
         frame, kept = frame.with_columns(variables), [*also, *self.layout.order]
