@@ -181,6 +181,7 @@ NODES = {
     ),
     "Aggregate": case(totals(BY_DAY, "sum(price)", "avg(price)", "min(sku)", "weighted_avg(price, line_no)")),
     "Aggregate, collect": case(totals(["customer_id"], "collect(sku)")),
+    "Aggregate, long collections": case(totals(["dept"], "collect(note)"), size=3),
     "Aggregate, a group per line": case(totals(["order_id", "line_no"])),
     "tumbling windows": timed(tumbling={"size": "1h"}),
     "hopping windows": timed(hopping={"size": "4h", "slide": "1h"}),
@@ -230,6 +231,9 @@ LANGUAGE = {
 }
 GROUPS = {
     "groups of four lines": case(KEYED),
+    "groups, undeclared columns": case(
+        source(schema=schema({"order_id": "string", "qty": "int"}), correlation_key="order_id")
+    ),
     "a group per line": case(source(strict=True, correlation_key=["order_id", "line_no"])),
     "a line fails on a sibling branch": case(
         source(correlation_key="order_id"),
