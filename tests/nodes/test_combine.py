@@ -190,3 +190,9 @@ def test_a_record_variable_is_the_drivers_even_if_only_a_build_row_has_written_i
     writer = transform("emit $record.x = w", declares=declared)
     step = combine("a.k == b.k", "emit x = $record.x", {"a": "a", "b": "step"})
     assert output(*pair("1,1", "1,7"), writer, step) == "x | 5"
+
+
+def test_collect_takes_a_qualifier_that_begins_like_a_hidden_column():
+    step = combine("a.k == i.k", inputs={"a": "a", "i": "b"}, match="collect")
+    run(source("a", "k:int | 1"), source("b", "k:int | 1"), step, sink(path="out.json"))
+    assert json.loads(Path("out.json").read_text()) == [{"k": 1, "i": [{"k": 1}]}]

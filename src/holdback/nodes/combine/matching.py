@@ -155,7 +155,7 @@ class Matching:
             pl.struct(key=pl.lit(str(name)), value=box(pl.col(self.side.column(name)), type_))
             for name, type_ in self.side.layout.columns.items()
         )
-        hidden_columns = [name for name in matches.columns if name.startswith(hidden(self.side.qualifier))]
+        hidden_columns = [name for name in matches.columns if name.startswith(hidden(f"{self.side.qualifier} "))]
         lists = (
             matches.with_columns(box(entries, MAP).alias(BUILD)).group_by(INDEX).agg(BUILD, pl.first(*hidden_columns))
         )
