@@ -103,3 +103,12 @@ def test_the_policy_is_that_of_the_nearest_combine(far, near, rows):
     first = combine(**settings, name="first", correlation_fanout_policy=far)
     second = combine(**settings, inputs={"a": "first", "b": "b"}, correlation_fanout_policy=near)
     assert output(*sources, first, second) == rows
+
+
+@pytest.mark.parametrize(("policy", "rows"), [("any", "v | 3"), ("all", "v | 3"), ("primary", "v | 1 | 3")])
+def test_a_merged_driver_row_takes_the_key_of_a_source_that_only_other_driver_rows_come_from(policy, rows, any_size):
+    sources = source("a", "k,v:int | A,1", "k"), source("b", "k,v:int | X,1 | X,bad | Y,3", "k")
+    merge = {"type": "merge", "name": "both", "inputs": ["a", "b"]}
+    settings = {"where": "a.v == b.v", "cxl": "emit v = a.v", "propagate_ck": "all"}
+    joined = combine(**settings, inputs={"a": "both", "b": "b"}, correlation_fanout_policy=policy)
+    assert output(*sources, merge, joined) == rows

@@ -27,14 +27,14 @@ class Groups:
         self.failures = ledger.table(lambda topic: not topic.witnesses)
         # A line whose key is empty is a group of one, which only its origin identifies.
         self.loners = self._causes(ledger.table(lambda one: one.origin in keyed_sources and not one.grouped), [ORIGIN])
-        self._dirty: dict[str, Table | None] = {}
+        self._dirty: dict[Key, Table | None] = {}
         self.oversize: dict[str, Table] = {}
 
     def dirty(self, key: Key) -> Table | None:
         """The parts of each dirty key, with its earliest failure."""
-        if key.domain not in self._dirty:
-            self._dirty[key.domain] = self._causes(self.failures, key.parts, [key], key.present)
-        return self._dirty[key.domain]
+        if key not in self._dirty:
+            self._dirty[key] = self._causes(self.failures, key.parts, [key], key.present)
+        return self._dirty[key]
 
     def sift(self, step: Step, rows: Rows, policy: FanoutPolicy) -> Rows:
         """The rows that stand. The others are noted as the step's condemned rows."""
@@ -97,11 +97,13 @@ class Groups:
         """The earliest cause for each value of these columns. A failure that lacks one of the keys has it empty."""
         if table is None:
             return None
-        blanks = {part: blank for key in keys for part, blank in key.blanks.items()}
+        blanks = {part: blank for key in keys for part, blank in key.filed.blanks.items()}
+        ranked = {part: filed for key in keys for part, filed in zip(key.parts, key.filed.parts, strict=True)}
         value = (ranked_cause() if cause is None else cause).alias(_FOUND)
 
         def narrow(frame: pl.DataFrame) -> pl.DataFrame:
             frame = frame.with_columns(blank.alias(part) for part, blank in blanks.items() if part not in frame)
+            frame = frame.with_columns(**ranked)
             return frame.select(*parts, value).filter(
                 frame.with_columns(pl.lit(True).and_(among).alias(_FOUND))[_FOUND]
             )

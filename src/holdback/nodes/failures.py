@@ -43,8 +43,11 @@ def letters(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     shown = {name: (type_, pl.col(name)) for name, type_ in layout.columns.items()} | layout.shown_keys()
     first_keys = [key for key in layout.live_keys if key.rank == 0]
     home = pl.coalesce(*(pl.when(key.present).then(pl.lit(key.domain)) for key in first_keys), pl.lit(None, pl.String))
-    parts = {part for key in layout.live_keys for part in key.parts}
-    unused = layout.baggage.keys() - parts - {ORIGIN, FILE, LINE, ROUTE, WEIGHT}
+    parts: dict[str, list[str]] = {}
+    for key in layout.live_keys:
+        for filed, part in zip(key.filed.parts, key.parts, strict=True):
+            parts.setdefault(filed, []).append(part)
+    unused = layout.baggage.keys() - parts.keys() - {ORIGIN, FILE, LINE, ROUTE, WEIGHT}
     as_written = {name for name, dtype in rows.schema.items() if dtype == pl.String}  # by a Source that rejects them
     return rows.with_columns(
         *(
@@ -52,6 +55,7 @@ def letters(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
             for name, (type_, value) in shown.items()
             if name not in as_written or type_ == ANY
         ),
+        *(pl.coalesce(ranks).alias(filed) for filed, ranks in parts.items()),
         home.alias(HOME),
         pl.col(ORIGIN).alias(SHOWN_ORIGIN),
         line_of(rows).alias(SHOWN_LINE),
@@ -73,11 +77,11 @@ def report(
 
 def witnesses(rows: pl.DataFrame, layout: Layout, triggers: pl.DataFrame, own: Layout) -> pl.DataFrame:
     """Rows to show beside the triggers, one for each. They borrow the triggers' origins, keys and reasons."""
-    theirs = [part for key in layout.live_keys for part in key.parts]
+    theirs = {part for key in layout.live_keys for part in key.filed.parts}
     borrowed = [
         ORIGIN,
         HOME,
-        *(part for key in own.live_keys for part in key.parts),
+        *{part for key in own.live_keys for part in key.filed.parts},
         *(n for n in WHY if n in triggers),
     ]
     return letters(rows, layout).drop(theirs).with_columns(letters(triggers, own)[borrowed])

@@ -30,7 +30,12 @@ class Key(Struct, frozen=True):
 
     @property
     def parts(self) -> list[str]:
-        return [f"{KEY_PREFIX}{self.domain} {index}" for index in range(len(self.fields))]
+        return [f"{KEY_PREFIX}{self.domain} {self.rank} {index}" for index in range(len(self.fields))]
+
+    @property
+    def filed(self) -> Key:
+        """As a failure holds it, whatever its rank in the row."""
+        return structs.replace(self, rank=0)
 
     @property
     def present(self) -> pl.Expr:
@@ -73,7 +78,7 @@ class Layout(Struct, frozen=True, kw_only=True):
 
     @property
     def live_keys(self) -> list[Key]:
-        return list({key.domain: key for key in reversed(self.keys) if key.live}.values())[::-1]
+        return [key for key in self.keys if key.live]
 
     @property
     def order_keys(self) -> list[SortKey]:

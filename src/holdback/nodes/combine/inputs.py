@@ -48,9 +48,14 @@ def propagated_keys(config: CombineConfig, sides: Sequence[Side]) -> tuple[tuple
     keys: list[Key] = []
     parts: dict[str, pl.Expr] = {}
     for side in sides[:1] if choice == "driver" else sides:
-        taken, first_rank = {key.domain for key in keys}, max((key.rank + 1 for key in keys), default=0)
+        earlier, first_rank = list(keys), max((key.rank + 1 for key in keys), default=0)
         for key in side.layout.keys:
-            if key.domain not in taken and (isinstance(choice, str) or set(key.fields) & set(choice.named)):
-                keys.append(structs.replace(key, rank=first_rank + key.rank))
-                parts |= {} if side.drives else {part: pl.col(side.column(part)) for part in key.parts}
+            rivals = [other for other in earlier if other.domain == key.domain]
+            # A row has one key of a Source at most. After a Merge, only some driver rows have it already.
+            taken = rivals and not (sides[0].layout.merged and set(rivals) <= set(sides[0].layout.keys))
+            if not taken and (isinstance(choice, str) or set(key.fields) & set(choice.named)):
+                keys.append(ranked := structs.replace(key, rank=first_rank + key.rank))
+                free = ~pl.any_horizontal(False, *(rival.present for rival in rivals))
+                values = [pl.when(free).then(side.column(part)) for part in key.parts]
+                parts |= {} if side.drives else dict(zip(ranked.parts, values, strict=True))
     return tuple(keys), parts
