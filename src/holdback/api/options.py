@@ -11,7 +11,7 @@ from holdback.logs import LEVELS
 from holdback.plan import Plan
 from holdback.plan.document import document_of, read_document
 from holdback.runtime import Limits
-from holdback.runtime.limits import LEAST_MEMORY, MIB
+from holdback.runtime.limits import COLUMN_BYTES, LEAST_MEMORY, MIB
 
 type FilePath = str | os.PathLike[str]
 type Pipeline = FilePath | Mapping[str, Any]
@@ -77,7 +77,8 @@ def check_options(options: RunOptions) -> None:
 
 def limits_of(plan: Plan, options: RunOptions) -> Limits:
     threads = options.get("threads") or plan.settings.concurrency.threads or os.process_cpu_count() or 1
-    return Limits.within(_given_limit(options) or plan.memory_limit, threads)
+    widest = max(len(layout.columns) for step in plan.steps for layout in step.ports.values())
+    return Limits.within((_given_limit(options) or plan.memory_limit) - widest * COLUMN_BYTES, threads)
 
 
 def _given_limit(options: RunOptions) -> int | None:

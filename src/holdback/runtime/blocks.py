@@ -14,6 +14,7 @@ from holdback.errors import Fatal
 
 _VIEW_BYTES = 16  # what Polars keeps for each string besides its text
 _ROW_BYTES = 32  # for its place in a hash table or a sort, which outweighs a narrow row
+_COLUMN_BYTES = 1024  # what a column costs however few rows it has
 _VARIABLE_WIDTH = frozenset(map(id, (pl.String, pl.List, pl.Struct)))  # by identity: comparing these types is slow
 
 
@@ -76,11 +77,11 @@ class SpillStore(Store):
         block = in_memory(frame)
         if not block.rows:
             return in_memory(frame.clear())
-        if self.budget.take(block.size):
+        if self.budget.take(cost := block.size + _COLUMN_BYTES * frame.width):
             # A copy, since a few rows cut from a batch still share its buffers, and would keep them all in memory.
             copy = pl.read_ipc_stream(frame.write_ipc_stream(None, compression="uncompressed").getvalue())
             block = Block(block.rows, block.size, lambda: copy)
-            weakref.finalize(block, self.budget.release, block.size)
+            weakref.finalize(block, self.budget.release, cost)
             return block
         try:
             thread = threading.get_ident()

@@ -8,6 +8,7 @@ MIB = 1 << 20
 PROCESS_BYTES = 110 * MIB  # Python and its libraries, before any row is read
 LEAST_WORKING_BYTES = 24 * MIB
 LEAST_MEMORY = 128 * MIB
+COLUMN_BYTES = 40 << 10  # of expressions and buffers for each column of the widest node, however few rows there are
 THREAD_BYTES = 48 * MIB  # with less than this each, more threads only mean smaller and slower batches
 
 
