@@ -1,9 +1,12 @@
 import json
 from xml.etree import ElementTree
 
+import probes
 import pytest
 import race
 import targets
+from generate import generate
+from timing import HERE
 
 
 def test_the_race_agrees_with_the_scripts_and_writes_its_figures(tmp_path):
@@ -13,6 +16,13 @@ def test_the_race_agrees_with_the_scripts_and_writes_its_figures(tmp_path):
     assert figures.keys() == {"workload", "lines", "holdback", "duckdb", "polars"}
     assert "| `orders` | 1,000 |" in files["markdown"].read_text()
     assert len(ElementTree.parse(files["svg"]).findall("{*}rect")) == 6
+
+
+def test_the_loop_probe_times_passes_in_which_only_totals_fail(folder):
+    generate(folder, 1000, customers=50)
+    few = {"lines": 1000, "pass_seconds": probes.passes(HERE / "pipelines" / "retracted.yaml")}
+    assert len(few["pass_seconds"]) == 2
+    assert "| 1.00× | met |" in targets.tables({"loop": [few, few]})
 
 
 def lap(seconds):

@@ -41,7 +41,7 @@ def test_every_case_runs_and_gives_something(name, folder, monkeypatch, capsys):
 def test_a_case_is_reported_beside_the_copy(folder, tmp_path):
     (tmp_path / "200").symlink_to(folder)
     figures, table = tmp_path / "wide.json", tmp_path / "wide.md"
-    argv = ["^Route", "--rows=200", f"--folder={tmp_path}", f"--json={figures}", f"--markdown={table}"]
+    argv = ["^Route$", "--rows=200", f"--folder={tmp_path}", f"--json={figures}", f"--markdown={table}"]
     assert wide.main(argv) == 0
     (route,) = json.loads(figures.read_text())
     assert route["ratio"] == route["seconds"] / route["copy_seconds"]
