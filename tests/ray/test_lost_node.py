@@ -45,21 +45,31 @@ def two_workers(nodes):
 def test_a_killed_worker_changes_no_byte_and_no_count(name, share, two_workers, folder, monkeypatch):
     import ray
 
+    from holdback.runtime.ray import engine
+
     monkeypatch.setattr(Limits, "within", lambda *_: SMALL)
     pipeline, tasks = workload(folder, name, LINES), count()
     local = perform(pipeline, {}, Hooks(on_task=lambda _: next(tasks)))
     expected, fatal_task, done = files_in(folder), int(next(tasks) * share), count()
     for output in ("out.csv", "dlq.csv"):
         (folder / output).unlink(missing_ok=True)
-    victim = next(iter(two_workers.worker_nodes))
+    unpack, latest, killed = engine.unpack, [], []
+
+    def noting_bundles(data, bundles):
+        latest[:] = bundles
+        return unpack(data, bundles)
 
     def kill_once(_):
-        if next(done) == fatal_task:
+        """The node that has the blocks of the task that has just ended, so that the run cannot do without it."""
+        if next(done) >= fatal_task and latest and not killed:
+            killed.append(ray.experimental.get_object_locations(latest)[latest[0]]["node_ids"][0])
+            (victim,) = [node for node in two_workers.worker_nodes if node.node_id == killed[0]]
             two_workers.remove_node(victim, allow_graceful=False)
 
+    monkeypatch.setattr(engine, "unpack", noting_bundles)
     result = perform(pipeline, {"engine": "ray"}, Hooks(on_task=kill_once))
 
-    assert [node["Alive"] for node in ray.nodes() if node["NodeID"] == victim.node_id] == [False]
+    assert [node["Alive"] for node in ray.nodes() if node["NodeID"] in killed] == [False]
     assert files_in(folder) == expected
     assert result.execution.accounts == local.execution.accounts
 

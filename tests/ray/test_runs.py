@@ -110,8 +110,8 @@ def test_workers_read_and_write_urls(if_exists, name, bucket, folder):  # noqa: 
 def test_the_driver_gets_a_small_part_of_the_bytes(name, folder, monkeypatch):
     import ray
 
-    def counting_get(ref):
-        value = get(ref)
+    def counting_get(ref, **options):
+        value = get(ref, **options)
         sizes.extend(map(len, [value] if isinstance(value, bytes) else [data for data, _ in value[0]] if value else []))
         return value
 
