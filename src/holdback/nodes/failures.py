@@ -9,6 +9,7 @@ from holdback.cxl import READ
 from holdback.nodes.layout import Layout
 from holdback.nodes.origin import ORIGIN, ROUTE, WEIGHT, line_of, step_of
 from holdback.runtime import Notes
+from holdback.runtime.blocks import size_of
 from holdback.values import ANY, CATEGORY, DATETIME, DETAIL, EXTRAS, FIELD, FILE, LINE, VALUE, Type, hidden, text
 
 STEP = hidden("step")
@@ -19,6 +20,7 @@ HOME = hidden("home")  # the domain of the row's first key; null if it belongs t
 SHOWN_ORIGIN = hidden("shown origin")  # whose Source the dead letter names
 SHOWN_LINE = hidden("shown line")
 WHY = (CATEGORY, DETAIL, FIELD, VALUE, READ)
+_BLOCK_BYTES = 4 * 2**20  # with their reasons, a batch's failures can take several times its size
 
 
 class Role(IntEnum):
@@ -102,5 +104,6 @@ def file(notes: Notes, step: int, rows: pl.DataFrame, category: str, stage: str,
     for (origin, grouped), filed in rows.group_by(
         step_of().alias(hidden("by")), pl.col(HOME).is_not_null().alias(hidden("in")), maintain_order=True
     ):
-        notes.put(FailureTopic(step, origin, grouped, tolerated, role is Role.WITNESS), filed)
+        for piece in filed.iter_slices(max(filed.height * _BLOCK_BYTES // size_of(filed), 1)):
+            notes.put(FailureTopic(step, origin, grouped, tolerated, role is Role.WITNESS), piece)
         notes.count((step, "failed", origin), 0 if role is Role.WITNESS else filed.height)
