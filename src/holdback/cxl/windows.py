@@ -9,11 +9,11 @@ from holdback.cxl.expression import Expression
 from holdback.cxl.lowering.aggregates import checked_aggregator
 from holdback.cxl.lowering.environment import Binding, Environment
 from holdback.cxl.lowering.lowering import Lowering
-from holdback.cxl.lowering.value import NUMBERS, Value, constant, mismatch, null
+from holdback.cxl.lowering.value import Value, constant, mismatch, null
 from holdback.cxl.syntax import tree
 from holdback.cxl.syntax.source import quoted
 from holdback.errors import did_you_mean
-from holdback.values import ANY, ARRAY, BOOL, FLOAT, INT, Columns, Kind, Type, hidden
+from holdback.values import ANY, ARRAY, BOOL, FLOAT, INT, NUMBERS, Columns, Kind, Type, hidden
 
 _COUNTS = ("count", "row_number", "rank", "dense_rank")
 _OF_COLUMN = ("sum", "avg", "min", "max", "cumulative_sum", "first_value", "last_value", "collect", "distinct")

@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from holdback.config import Model, Positive, convert, load_yaml, read_text
 from holdback.errors import Refused, did_you_mean
+from holdback.values import DATES, NUMBERS
 from holdback.values.types import ARRAY, MAX_SCALE, Kind, Type
 
 MAX_COLUMNS = 10_000
@@ -17,8 +18,6 @@ MAX_COLUMNS = 10_000
 Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 
 _KINDS = {("date_time" if kind is Kind.DATETIME else kind.value): kind for kind in Kind}
-NUMBERS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL)
-DATES = (Kind.DATE, Kind.DATETIME)
 
 
 class Nullable(Model, frozen=True):

@@ -12,7 +12,10 @@ from holdback.values.types import (
     ANY,
     ARRAY,
     BOOL,
+    BOXED,
+    CONTAINERS,
     DATE,
+    DATES,
     DATETIME,
     DECIMAL,
     FLOAT,
@@ -21,6 +24,7 @@ from holdback.values.types import (
     MAX_SCALE,
     MAX_WHOLE_DIGITS,
     NULL,
+    NUMBERS,
     STRING,
     Columns,
     Kind,
@@ -28,8 +32,9 @@ from holdback.values.types import (
 )
 
 __all__ = [
-    "ANY", "ARRAY", "BOOL", "CATEGORY", "DATE", "DATETIME", "DECIMAL", "DETAIL", "EXTRAS", "FIELD", "FILE", "FLOAT",
-    "INT", "LINE", "MAP", "MAX_SCALE", "MAX_WHOLE_DIGITS", "NULL", "PREFIX", "STRING", "VALUE",
+    "ANY", "ARRAY", "BOOL", "BOXED", "CATEGORY", "CONTAINERS", "DATE", "DATES", "DATETIME", "DECIMAL", "DETAIL",
+    "EXTRAS", "FIELD", "FILE", "FLOAT", "INT", "LINE", "MAP", "MAX_SCALE", "MAX_WHOLE_DIGITS", "NULL", "NUMBERS",
+    "PREFIX", "STRING", "VALUE",
     "Aggregator", "Columns", "Kind", "Sifted", "Type",
     "aggregator", "bind", "box", "box_value", "comparable", "convert", "decimals", "from_python", "group_key", "hidden",
     "holds", "kind_of", "literal", "text", "to_python", "type_of", "unbox", "unbox_value", "unify", "unkeyable",

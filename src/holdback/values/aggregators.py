@@ -7,12 +7,11 @@ import polars as pl
 from holdback.values.averages import Average, WeightedAverage
 from holdback.values.boxes import box, holds, unbox
 from holdback.values.hidden import hidden
-from holdback.values.keys import NUMBERS
 from holdback.values.number_text import parse_digits
 from holdback.values.picks import Collect, Extreme, First
 from holdback.values.states import Aggregator, Count, Finished, running_max
 from holdback.values.sums import sum_of
-from holdback.values.types import ANY, DECIMAL, FLOAT, INT, NULL, Kind, Type
+from holdback.values.types import ANY, DECIMAL, FLOAT, INT, NULL, NUMBERS, Kind, Type
 
 __all__ = ["Aggregator", "aggregator"]
 

@@ -4,9 +4,7 @@ import polars as pl
 
 from holdback.values.binding import bind
 from holdback.values.boxes import TAGS, box, holds, unbox
-from holdback.values.types import DECIMAL, FLOAT, INT, Kind, Type
-
-NUMBERS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL)
+from holdback.values.types import DECIMAL, FLOAT, INT, NUMBERS, Kind, Type
 
 _DIGITS = list("0123456789")
 _WHOLE_LENGTH_DIGITS = 3  # the largest Float has 309 whole digits

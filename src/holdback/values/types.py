@@ -24,6 +24,12 @@ class Kind(StrEnum):
     ANY = "any"
 
 
+NUMBERS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL)
+DATES = (Kind.DATE, Kind.DATETIME)
+CONTAINERS = (Kind.ARRAY, Kind.MAP)
+BOXED = (Kind.ANY, *CONTAINERS)  # the kinds whose columns hold boxes
+
+
 class Type(Struct, frozen=True):
     kind: Kind
     scale: int | None = None  # of a decimal, where it is known before the data is

@@ -7,10 +7,10 @@ import polars as pl
 
 from holdback.cxl.builtins.table import Builtin, Parameter, builtins
 from holdback.cxl.lowering.builder import Builder
-from holdback.cxl.lowering.value import DATES, NUMBERS, Value, mismatch, null
+from holdback.cxl.lowering.value import Value, mismatch, null
 from holdback.cxl.syntax.source import UNKNOWN_NAME, quoted
 from holdback.errors import Refused, did_you_mean
-from holdback.values import ANY, DATE, INT, MAP, NULL, STRING, Kind, Type, decimals
+from holdback.values import ANY, DATE, DATES, INT, MAP, NULL, NUMBERS, STRING, Kind, Type, decimals
 
 type Closure = Callable[[pl.Expr], Value]  # lowers the closure's body for a column of boxed elements
 

@@ -9,8 +9,8 @@ from holdback.cxl.builtins import date_formats
 from holdback.cxl.builtins.settings import with_settings
 from holdback.cxl.builtins.table import builtin
 from holdback.cxl.lowering.builder import Builder
-from holdback.cxl.lowering.value import DATES, Value, null
-from holdback.values import BOOL, DATE, DATETIME, DECIMAL, FLOAT, INT, Kind, Type, decimals
+from holdback.cxl.lowering.value import Value, null
+from holdback.values import BOOL, DATE, DATES, DATETIME, DECIMAL, FLOAT, INT, Kind, Type, decimals
 
 type Convert = Callable[..., Value]
 

@@ -6,8 +6,8 @@ from holdback.cxl.builtins.table import builtin
 from holdback.cxl.lowering.arithmetic import LEAST_INT, divide_floats
 from holdback.cxl.lowering.builder import Builder
 from holdback.cxl.lowering.comparison import order
-from holdback.cxl.lowering.value import NUMBERS, Value, beside_decimals, choose, mismatch, unified
-from holdback.values import ANY, FLOAT, INT, Kind, decimals
+from holdback.cxl.lowering.value import Value, beside_decimals, choose, mismatch, unified
+from holdback.values import ANY, FLOAT, INT, NUMBERS, Kind, decimals
 
 _POWERS_OF_TEN = range(-330, 310)  # past these a Float is 0 or infinite
 

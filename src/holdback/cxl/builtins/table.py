@@ -8,8 +8,8 @@ from importlib import import_module
 import polars as pl
 from msgspec import Struct
 
-from holdback.cxl.lowering.value import DATES, KINDS, NUMBERS, Value
-from holdback.values import Kind, Type
+from holdback.cxl.lowering.value import KINDS, Value
+from holdback.values import DATES, NUMBERS, Kind, Type
 
 TOPICS = ("strings", "patterns", "paths", "numbers", "dates", "conversions", "general", "arrays", "maps")
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from holdback.cxl.lowering.value import NUMBERS, mismatch
-from holdback.values import Kind, Type
+from holdback.cxl.lowering.value import mismatch
+from holdback.values import NUMBERS, Kind, Type
 from holdback.values.aggregators import Aggregator, aggregator
 
 _ARITHMETIC = ("sum", "avg", "weighted_avg")

@@ -8,8 +8,8 @@ from functools import partial
 import polars as pl
 
 from holdback.cxl.lowering.builder import Builder
-from holdback.cxl.lowering.value import NUMBERS, Value, beside_decimals, constant, unified
-from holdback.values import FLOAT, INT, STRING, Kind, decimals
+from holdback.cxl.lowering.value import Value, beside_decimals, constant, unified
+from holdback.values import FLOAT, INT, NUMBERS, STRING, Kind, decimals
 
 LEAST_INT = -(2**63)
 

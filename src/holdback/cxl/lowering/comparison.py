@@ -10,11 +10,10 @@ import polars as pl
 
 from holdback.cxl.lowering.arithmetic import number_pairs
 from holdback.cxl.lowering.builder import Builder
-from holdback.cxl.lowering.value import DATES, Value, beside_decimals, unified
-from holdback.values import BOOL, FLOAT, NULL, Kind, decimals, unbox_value
+from holdback.cxl.lowering.value import Value, beside_decimals, unified
+from holdback.values import BOOL, CONTAINERS, DATES, FLOAT, NULL, NUMBERS, Kind, decimals, unbox_value
 
 _ORDERED = (Kind.STRING, *DATES)
-_CONTAINERS = (Kind.ARRAY, Kind.MAP)
 _OPERATORS: dict[str, Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
     "==": operator.eq,
     "<": operator.lt,
@@ -40,12 +39,12 @@ def equal(build: Builder, left: Value, right: Value) -> pl.Expr:
         return both_null
     if left.type == right.type and left.kind in (Kind.BOOL, Kind.INT, *_ORDERED):
         return left.expr.eq_missing(right.expr)
-    return _dispatch(build, "==", left, right, (*_ORDERED, Kind.BOOL, *_CONTAINERS)).fill_null(both_null)
+    return _dispatch(build, "==", left, right, (*_ORDERED, Kind.BOOL, *CONTAINERS)).fill_null(both_null)
 
 
 def order(build: Builder, symbol: str, left: Value, right: Value) -> pl.Expr:
     ordered = _dispatch(build, symbol, left, right, _ORDERED)
-    if left.kind in (Kind.INT, Kind.FLOAT, Kind.DECIMAL, *_ORDERED) and right.kind is not Kind.ANY:
+    if left.kind in (*NUMBERS, *_ORDERED) and right.kind is not Kind.ANY:
         return ordered
     return pl.when(left.expr.is_not_null() & right.expr.is_not_null()).then(ordered.fill_null(False))
 
@@ -66,7 +65,7 @@ def _compare(build: Builder, symbol: str, left: Value, right: Value) -> Value:
         return Value(
             pl.when(a.is_not_null() & b.is_not_null()).then(test(a, b) & a.is_not_nan() & b.is_not_nan()), BOOL
         )
-    if left.kind in _CONTAINERS:
+    if left.kind in CONTAINERS:
         alike = build.column(left.expr.list.len() == right.expr.list.len())
         same = build.apply(_same_contents, pl.when(alike).then(left.boxed()), right.boxed())
         return Value(pl.when(alike).then(same).otherwise(alike), BOOL)

@@ -9,7 +9,7 @@ from holdback.cxl.builtins import calls
 from holdback.cxl.lowering import arithmetic, comparison, containers, control, names
 from holdback.cxl.lowering.builder import Builder, too_large
 from holdback.cxl.lowering.environment import Binding, Environment
-from holdback.cxl.lowering.value import CONDITION_REMEDY, NUMBERS, Value, choose, constant, mismatch, require
+from holdback.cxl.lowering.value import CONDITION_REMEDY, Value, choose, constant, mismatch, require
 from holdback.cxl.machine.run import READ_SEPARATOR
 from holdback.cxl.machine.steps import Begin
 from holdback.cxl.scope import Scope, Variable
@@ -18,7 +18,7 @@ from holdback.cxl.syntax.expressions import COMPARISONS
 from holdback.cxl.syntax.source import WRONG_TYPE, quoted
 from holdback.cxl.syntax.tree import Node
 from holdback.errors import Refused
-from holdback.values import ANY, BOOL, STRING, Kind
+from holdback.values import ANY, BOOL, NUMBERS, STRING, Kind
 
 MAX_NODES = 70_000  # with functions written out; no program within the size limit has more of its own
 MAX_CHAIN = 5_000

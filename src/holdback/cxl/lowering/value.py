@@ -16,8 +16,6 @@ from holdback.values import ANY, BOOL, FLOAT, MAX_SCALE, MAX_WHOLE_DIGITS, NULL,
 
 CONDITION_REMEDY = "compare it with something, as in `x > 0` or `not x.is_null()`"
 
-NUMBERS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL)
-DATES = (Kind.DATE, Kind.DATETIME)
 KINDS = tuple(kind for kind in Kind if kind not in (Kind.NULL, Kind.ANY))  # that a value which is present can have
 
 

@@ -24,8 +24,8 @@ from holdback.formats.input.reader import (
     least_row_bytes,
 )
 from holdback.formats.input.text import Lines, Piece, Text, TextBlock, TextFile, check_encoding, numbered_lines
-from holdback.formats.schema import NUMBERS, Column, Count
-from holdback.values import LINE, hidden
+from holdback.formats.schema import Column, Count
+from holdback.values import LINE, NUMBERS, hidden
 
 _LENGTH = hidden("length")
 

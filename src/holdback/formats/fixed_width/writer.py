@@ -13,8 +13,8 @@ from holdback.errors import Refused
 from holdback.formats.output.encoder import Fault, Layout, TextEncoder
 from holdback.formats.output.series import as_text, by_kind, choose, concat, holding, nulls, spelled
 from holdback.formats.output.table import Field, Table
-from holdback.formats.schema import NUMBERS, Column
-from holdback.values import NULL, Kind, Type
+from holdback.formats.schema import Column
+from holdback.values import CONTAINERS, NULL, NUMBERS, Kind, Type
 
 MAX_RECORD_BYTES = 65_536
 
@@ -94,7 +94,7 @@ class FixedWidthEncoder(TextEncoder):
     def _text(self, column: Column, values: pl.Series, type: Type) -> pl.Series:
         if type.kind is Kind.ANY:
             return by_kind(values, partial(self._text, column))
-        if type.kind in (Kind.ARRAY, Kind.MAP) and values.count():
+        if type.kind in CONTAINERS and values.count():
             what = f"cannot write the {type} in `{column.name}` to a fixed-width field"
             raise self.layout.fatal(what, "convert it to text in a Transform, or `exclude` it")
         if type.kind is Kind.DATE:

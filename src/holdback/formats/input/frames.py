@@ -16,6 +16,7 @@ from holdback.values import (
     ANY,
     ARRAY,
     BOOL,
+    BOXED,
     DATE,
     DATETIME,
     FLOAT,
@@ -96,7 +97,7 @@ class Cells(Struct, frozen=True):
         if (position := self.binding.declared[column.name]) is None:
             return pl.lit(None, pl.String)
         value, type_ = self._value(frame, position)
-        if type_ == STRING or (type_ == column.value_type and type_.kind not in (Kind.ANY, Kind.ARRAY, Kind.MAP)):
+        if type_ == STRING or (type_ == column.value_type and type_.kind not in BOXED):
             return value
         return native_cell(box(value, type_))
 

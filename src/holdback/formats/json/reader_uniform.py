@@ -17,7 +17,7 @@ from holdback.formats.input.reader import MAX_RECORD_BYTES
 from holdback.formats.json.reader_fields import JsonShape
 from holdback.formats.json.reader_syntax import Malformed, value_length
 from holdback.formats.json.reader_values import boxes_of, cells_of, strings_of
-from holdback.values import LINE, Kind
+from holdback.values import BOXED, LINE, Kind
 from holdback.values.boxes import TAGS
 
 _LONGEST, _WIDEST, _DEEPEST = 2**14, 200, 8
@@ -139,7 +139,7 @@ def _cells(
             values = cells_of(pl.repeat("null", records.height, eager=True), column)
         elif column.field not in quoted:
             values = cells_of(values, column)
-        elif column.multiple or column.kind in (Kind.ANY, Kind.ARRAY, Kind.MAP):
+        elif column.multiple or column.kind in BOXED:
             values = cells_of(('"' + values + '"').replace(f'"{_NULL}"', "null"), column)
         else:
             values = strings(values)

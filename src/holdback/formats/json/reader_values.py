@@ -17,7 +17,7 @@ from holdback.formats.input.fields import VALUE, listed, mended
 from holdback.formats.input.reader import json_cell
 from holdback.formats.input.typing.column import evaluate
 from holdback.formats.schema import Column
-from holdback.values import ARRAY, FLOAT, INT, MAP, Kind, box, decimals
+from holdback.values import ARRAY, BOXED, FLOAT, INT, MAP, Kind, box, decimals
 from holdback.values.boxes import TAGS
 
 _EXACT_IN_FLOAT = 2.0**53
@@ -55,7 +55,7 @@ def texts_of(values: Iterable[Raw]) -> pl.Series:
 def cells_of(values: pl.Series, column: Column) -> pl.Series:
     """Where all values are of the plainest kind for their column, they need no boxes."""
     kind, values = column.kind, evaluate(values, pl.when(_TEXT.ne("null")).then(_TEXT))
-    if column.multiple or kind in (Kind.ANY, Kind.ARRAY, Kind.MAP):
+    if column.multiple or kind in BOXED:
         return evaluate(boxes_of(values, kind, column.multiple), json_cell(_TEXT))
     if kind in (Kind.INT, Kind.FLOAT):
         numbers = values.cast(column.item_type.dtype, strict=False)

@@ -11,10 +11,9 @@ from holdback.formats.output.encoder import Fault, Frame, Layout, TextEncoder
 from holdback.formats.output.nesting import Members, Nesting
 from holdback.formats.output.series import as_text, concat
 from holdback.formats.output.table import Field, Table
-from holdback.values import Kind, Type
+from holdback.values import BOXED, Kind, Type
 
 _NATIVE = (Kind.NULL, Kind.BOOL, Kind.INT, Kind.FLOAT, Kind.STRING)  # Polars encodes these as we do
-_NESTED = (Kind.ANY, Kind.ARRAY, Kind.MAP)
 
 
 class Options(Model, frozen=True):
@@ -33,7 +32,7 @@ class JsonEncoder(TextEncoder):
         self._nesting = Nesting(layout, self)
 
     def can_fail(self, name: str, type: Type) -> bool:
-        return type.kind in (Kind.FLOAT, *_NESTED)
+        return type.kind in (Kind.FLOAT, *BOXED)
 
     def faults(self, field: Field) -> Iterator[Fault]:
         yield Fault(not_finite(field.values, field.type), NOT_FINITE)
@@ -56,7 +55,7 @@ class JsonEncoder(TextEncoder):
     def _is_plain(self, field: Field) -> bool:
         """Whether Polars would write it as we do."""
         omits = not self.layout.config.preserve_nulls and field.values.has_nulls()
-        return not omits and field.type.kind not in _NESTED and self._nesting.parts(field.name) == [field.name]
+        return not omits and field.type.kind not in BOXED and self._nesting.parts(field.name) == [field.name]
 
     def separator(self, depth: int) -> str:
         return self._values.separator(depth)

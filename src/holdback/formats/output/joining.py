@@ -10,7 +10,7 @@ from holdback.formats.output.config import JoinValues
 from holdback.formats.output.encoder import Fault, Layout
 from holdback.formats.output.series import as_text, by_kind, choose, contents, is_all_text, marked, nulls, rejoin
 from holdback.formats.output.table import Field
-from holdback.values import Kind, Type
+from holdback.values import CONTAINERS, Kind, Type
 
 _POLICIES = ("error", "escape", "encode_json")
 _DELIMITER, _ESCAPE = ";", "\\"
@@ -90,7 +90,7 @@ class Cells:
         return choose(arrays.is_null(), None, rejoin(texts, items["row"], len(arrays), delimiter).fill_null(""))
 
     def _item(self, name: str, values: pl.Series, type: Type) -> pl.Series:
-        if type.kind in (Kind.ARRAY, Kind.MAP):
+        if type.kind in CONTAINERS:
             remedy = f"add `join_values: [{{field: {name}, on_conflict: encode_json}}]`, or write JSON"
             raise self._layout.fatal(f"cannot join `{name}` into a cell: an item is itself an array or a map", remedy)
         return plain_text(values, type)
@@ -104,7 +104,7 @@ def _of_arrays(values: pl.Series, type: Type, test: Callable[[pl.Series, Type], 
 
 def _collisions(delimiter: str, arrays: pl.Series, _: Type) -> pl.Series:
     def flat(values: pl.Series, type: Type) -> pl.Series:
-        return nulls(len(values)) if type.kind in (Kind.ARRAY, Kind.MAP) else plain_text(values, type)
+        return nulls(len(values)) if type.kind in CONTAINERS else plain_text(values, type)
 
     items = contents(arrays)
     return marked(items["row"].filter(by_kind(items["value"], flat).str.contains(delimiter, literal=True)), len(arrays))

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from holdback import values as boxes
-from holdback.values import ANY, STRING, Kind, Type
+from holdback.values import ANY, CONTAINERS, STRING, Kind, Type
 from holdback.values.boxes import TAGS
 
 _DAY_SECONDS = 86_400
@@ -141,7 +141,7 @@ def anywhere(values: pl.Series, type: Type, kind: Kind, test: Callable[[pl.Serie
         return test(values)
     if type.kind is Kind.ANY and (kind is Kind.STRING or not is_all_text(values)):
         return by_kind(values, lambda held, its_type: anywhere(held, its_type, kind, test), dtype=pl.Boolean)
-    if type.kind in (Kind.ARRAY, Kind.MAP):
+    if type.kind in CONTAINERS:
         inside = contents(values)
         return marked(inside["row"].filter(anywhere(inside["value"], ANY, kind, test)), len(values))
     return nulls(len(values), pl.Boolean)

@@ -16,7 +16,7 @@ from holdback.formats.output.encoder import Document, Encoder, Layout
 from holdback.formats.output.series import as_text, by_kind, choose, contents, regroup
 from holdback.formats.output.streams import Stream
 from holdback.formats.output.table import Table
-from holdback.values import Kind, Type
+from holdback.values import CONTAINERS, Kind, Type
 
 ROW_GROUP_BYTES = 20 * 2**20
 _MOST_GROUP_ROWS = 131_072
@@ -69,7 +69,7 @@ def _ordinary(values: pl.Series, type: Type) -> pl.Series:
 
 
 def _text(values: pl.Series, type: Type) -> pl.Series:
-    return JsonValues().text(values, type) if type.kind in (Kind.ARRAY, Kind.MAP) else as_text(values, type)
+    return JsonValues().text(values, type) if type.kind in CONTAINERS else as_text(values, type)
 
 
 class _ParquetDocument:

@@ -22,7 +22,7 @@ from holdback.formats.output.series import (
 )
 from holdback.formats.output.table import Field, Table
 from holdback.formats.xml.writer_syntax import FORBIDDEN, IN_ATTRIBUTE, IN_TEXT, NAME, escaped
-from holdback.values import ANY, Kind, Type
+from holdback.values import ANY, CONTAINERS, Kind, Type
 
 _TEXT_KEY = "#text"
 
@@ -148,7 +148,7 @@ class XmlEncoder(TextEncoder):
     def _text(self, values: pl.Series, type: Type, keys: pl.Series, entities: dict[str, str]) -> pl.Series:
         if type.kind is Kind.ANY:
             return by_kind(values, lambda held, kind, its: self._text(held, kind, its, entities), keys)
-        if type.kind in (Kind.ARRAY, Kind.MAP) and values.count():
+        if type.kind in CONTAINERS and values.count():
             what = f"cannot write the {type} in `{_first(keys, values)}`, where XML takes a single value"
             raise self.layout.fatal(what, "make it an element, or convert it to text")
         return escaped(values, entities) if type.kind is Kind.STRING else as_text(values, type)

@@ -10,9 +10,23 @@ from holdback.formats import BROKEN_TEXT, Column, Input
 from holdback.formats.input.reader import JSON_CELL, json_cell, native_cell
 from holdback.formats.input.typing.cells import BOXED_CELLS, written
 from holdback.formats.json.reader_values import boxes_of
-from holdback.formats.schema import NUMBERS
 from holdback.report.fixes.sheet import EMPTY
-from holdback.values import ANY, ARRAY, DATETIME, EXTRAS, STRING, Kind, box, box_value, holds, text, unbox
+from holdback.values import (
+    ANY,
+    ARRAY,
+    BOXED,
+    DATES,
+    DATETIME,
+    EXTRAS,
+    NUMBERS,
+    STRING,
+    Kind,
+    box,
+    box_value,
+    holds,
+    text,
+    unbox,
+)
 
 _DIGEST_BYTES = 5
 
@@ -74,7 +88,7 @@ def _spelled(now: pl.Series, column: Column, reader: Input) -> pl.Series:
     if column.kind in NUMBERS:
         local = value.str.replace(".", reader.reader.dialect.decimal_separator, literal=True)
         value = pl.when(holds(boxed, Kind.STRING)).then(value).otherwise(local)
-    if column.kind in (Kind.DATE, Kind.DATETIME):
+    if column.kind in DATES:
         moment = unbox(boxed.str.replace("^D(.*)", "T$1 00:00:00"), DATETIME)
         standard = "%Y-%m-%d" if column.kind is Kind.DATE else "%Y-%m-%dT%H:%M:%S%.f"
         value = pl.coalesce(moment.dt.to_string(column.format or standard), value)
@@ -91,7 +105,7 @@ def _holds_structure(column: Column, reader: Input) -> bool:
     """Whether the file could hold more than text there."""
     if reader.format.name in ("csv", "fixed_width"):
         return False
-    return not reader.reader.dialect.flat if column.multiple else column.kind in (Kind.ANY, Kind.ARRAY, Kind.MAP)
+    return not reader.reader.dialect.flat if column.multiple else column.kind in BOXED
 
 
 def _parsed(texts: pl.Series, column: Column) -> pl.Series:

@@ -16,14 +16,13 @@ from holdback.nodes.failures import HOME, ROLE, SHOWN_ORIGIN, STEP, Role
 from holdback.nodes.origin import step_of
 from holdback.report.page.totals import LONGEST_READ
 from holdback.runtime import Table
-from holdback.values import CATEGORY, DETAIL, FIELD, FILE, LINE, VALUE, Kind, hidden
+from holdback.values import CATEGORY, DETAIL, FIELD, FILE, LINE, NUMBERS, VALUE, hidden
 
 MOST_GROUPS = 500
 MOST_LINES = 40  # of one group
 MOST_COLUMNS = 30
 ROOM = 2_500_000  # characters
 _CELL = 40  # what one takes besides its text
-_NUMBERS = (Kind.INT, Kind.FLOAT, Kind.DECIMAL)
 _SLICE = 20_000
 _SIZE, _MAKER, _NODE = hidden("size"), hidden("maker"), hidden("node")
 
@@ -59,7 +58,7 @@ def held_groups(execution: Execution) -> list[Group]:
     plan, groups, used = execution.plan, list[Group](), 0
     names = record_columns(plan)
     layouts = [layout for step in plan.steps for layout in step.ports.values()]
-    numeric = {name for one in layouts for name, type_ in one.columns.items() if type_.kind in _NUMBERS}
+    numeric = {name for one in layouts for name, type_ in one.columns.items() if type_.kind in NUMBERS}
     keys = {key.domain: key.fields for source in reversed(plan.sources) for key in source.layout.keys}
     added = [name_of(step_of(SHOWN_ORIGIN), plan.steps).alias(_MAKER), name_of(pl.col(STEP), plan.steps).alias(_NODE)]
     for _, same in groupby(_leading_rows(execution.letters, added), itemgetter(CAUSE)):

@@ -6,8 +6,8 @@ import polars as pl
 
 from holdback.formats.input.reader import JSON_CELL, NATIVE_CELL, Dialect
 from holdback.formats.input.typing.dates import midnight_date
-from holdback.formats.schema import NUMBERS, Column
-from holdback.values import ANY, DATE, DATETIME, FLOAT, INT, Kind, holds, text, unbox
+from holdback.formats.schema import Column
+from holdback.values import ANY, DATE, DATETIME, FLOAT, INT, NUMBERS, Kind, holds, text, unbox
 
 BOXED_CELLS = (JSON_CELL, NATIVE_CELL)
 

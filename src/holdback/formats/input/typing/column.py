@@ -13,8 +13,8 @@ from holdback.formats.input.reader import Dialect
 from holdback.formats.input.typing.cells import view, written
 from holdback.formats.input.typing.dates import Pattern
 from holdback.formats.input.typing.spellings import complaint, spellings
-from holdback.formats.schema import DATES, Column
-from holdback.values import ANY, Kind, bind, group_key, text
+from holdback.formats.schema import Column
+from holdback.values import ANY, DATES, Kind, bind, group_key, text
 
 MAX_QUOTED_BYTES = 256
 _EMPTY_HINT = "; to allow that, make it nullable or give it a `default`"

@@ -14,7 +14,7 @@ from holdback.formats.input.typing.column import ColumnTyper, evaluate, quoted
 from holdback.formats.input.typing.dates import Pattern
 from holdback.formats.input.typing.multiple import MultipleTyper
 from holdback.formats.schema import Column
-from holdback.values import CATEGORY, DETAIL, FIELD, VALUE, Kind, box_value, hidden
+from holdback.values import BOXED, CATEGORY, DETAIL, FIELD, VALUE, Kind, box_value, hidden
 
 _ROW = hidden("row in batch")
 
@@ -103,7 +103,7 @@ class RowTyper:
 
     def _constant(self, column: Column, key: str, value: Any, choices: pl.Series | None) -> pl.Series:
         """A value from the pipeline file. It may be spelled as the input would, or in the standard way."""
-        as_json = column.kind in (Kind.ANY, Kind.ARRAY, Kind.MAP)
+        as_json = column.kind in BOXED
         boxed = box_value(plain(value) if as_json else _as_text(value))
         cell = pl.Series(column.name, [{"json": boxed}], JSON_CELL)
         local = structs.replace(self.dialect, null_values=())

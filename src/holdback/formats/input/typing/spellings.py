@@ -7,8 +7,8 @@ import polars as pl
 
 from holdback.formats.input.reader import Dialect
 from holdback.formats.input.typing.dates import Pattern, Spelling, date_spellings, moment_spellings
-from holdback.formats.schema import DATES, NUMBERS, Column
-from holdback.values import MAX_SCALE, MAX_WHOLE_DIGITS, STRING, Kind, Type, bind, box, decimals
+from holdback.formats.schema import Column
+from holdback.values import DATES, MAX_SCALE, MAX_WHOLE_DIGITS, NUMBERS, STRING, Kind, Type, bind, box, decimals
 
 _BOOLS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 
