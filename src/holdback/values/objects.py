@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from holdback.values.boxes import ESCAPED_MARKER, ITEM, KEY_END, MARKER, TAGS, box, unbox
+from holdback.values.series import evaluate
 from holdback.values.types import ANY, ARRAY, DECIMAL, MAP, MAX_SCALE, Kind, Type
 
 _BOXED_INSIDE = (ANY, ARRAY, MAP, DECIMAL)
@@ -63,7 +64,7 @@ def literal(value: Any, type_: Type) -> pl.Expr:
 def to_python(series: pl.Series, type_: Type) -> list[Any]:
     if type_ not in _BOXED_INSIDE:
         return series.to_list()
-    boxes = series if type_ == ANY else series.to_frame("value").select(box(pl.col("value"), type_)).to_series()
+    boxes = series if type_ == ANY else evaluate(series, box(pl.first(), type_))
     return list(map(unbox_value, boxes.to_list()))
 
 
@@ -73,7 +74,7 @@ def from_python(values: Sequence[Any], type_: Type) -> pl.Series:
     if type_ not in _BOXED_INSIDE:
         return pl.Series(values, dtype=type_.dtype)
     boxes = pl.Series(list(map(box_value, values)), dtype=pl.String)
-    return boxes if type_ == ANY else boxes.to_frame("box").select(unbox(pl.col("box"), type_).alias("")).to_series()
+    return boxes if type_ == ANY else evaluate(boxes, unbox(pl.first(), type_)).alias("")
 
 
 def _widened(value: Any, type_: Type) -> Any:

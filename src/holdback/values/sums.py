@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from holdback.values.binding import bind
+from holdback.values.series import nulls
 from holdback.values.states import Aggregator, Finished, running_max, running_sum, sum_or_null
 from holdback.values.types import DECIMAL, FLOAT, INT, Type
 from holdback.values.units import checked_decimal, held_scale, power_of_ten, scale_of, units_of, with_scale
@@ -137,7 +138,7 @@ def _wide_totals(groups: pl.Series) -> pl.Series:
         except OverflowError:
             return math.inf if units > 0 else -math.inf
 
-    totals = pl.repeat(None, len(groups), dtype=pl.Float64, eager=True)
+    totals = nulls(len(groups), pl.Float64)
     return totals.scatter(groups.is_not_null().arg_true(), [total(sums) for sums in groups.drop_nulls().to_list()])
 
 

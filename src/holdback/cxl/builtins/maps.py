@@ -11,8 +11,8 @@ from holdback.cxl.builtins.table import builtin
 from holdback.cxl.lowering.builder import Builder
 from holdback.cxl.lowering.containers import ENTRY_VALUE, KEY, MAX_LEVELS, entries_where, within_limits
 from holdback.cxl.lowering.value import Value
-from holdback.cxl.machine.run import spread
 from holdback.values import MAP, STRING, box, box_value, unbox, unbox_value
+from holdback.values.series import listed
 
 type Entries = dict[str, Any]
 
@@ -80,9 +80,9 @@ def _merged(left: pl.Series, right: pl.Series) -> pl.Series:
     """Each key at its first place, with its last value."""
     maps = pl.select(entry=pl.concat_list(left, right)).with_row_index("row")
     entries = maps.explode("entry", empty_as_null=False, keep_nulls=False).unnest("entry")
-    last = entries.group_by("row", "key", maintain_order=True).last().select("row", entry=pl.struct("key", "value"))
-    merged = last.set_sorted("row").group_by("row", maintain_order=True).agg("entry")
-    return spread(merged["entry"], merged["row"], maps.height).zip_with(maps["entry"].list.len() > 0, maps["entry"])
+    last = entries.group_by("row", "key", maintain_order=True).last()
+    merged = listed(last.drop("row").to_struct(), last["row"], maps.height)
+    return merged.zip_with(maps["entry"].list.len() > 0, maps["entry"])
 
 
 def _edited(build: Builder, edit: Callable[..., Entries | None], *operands: Value) -> Value:

@@ -7,8 +7,9 @@ from typing import cast
 import polars as pl
 from msgspec import Struct
 
-from holdback.cxl.machine.run import ROW, TEMPORARY, Crowded, Run, spread
+from holdback.cxl.machine.run import ROW, TEMPORARY, Crowded, Run
 from holdback.cxl.machine.steps import Nested, Write, every_step
+from holdback.values.series import spread
 
 MAX_ELEMENTS = 200_000  # that are worked on at once
 

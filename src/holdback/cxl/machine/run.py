@@ -132,14 +132,6 @@ def without_temporaries(frame: pl.DataFrame, others: Iterable[str]) -> Iterator[
     return (name for name in frame.columns if not name.startswith(TEMPORARY) and name not in unwanted)
 
 
-def spread(values: pl.Series, rows: pl.Series, height: int) -> pl.Series:
-    """A column of `height` nulls, but for `values` at the places that `rows` gives."""
-    if values.is_empty():
-        return values.clear(height)
-    places = rows.clear(height).scatter(rows, pl.int_range(rows.len(), dtype=pl.UInt32, eager=True))
-    return values.gather(places)
-
-
 class Crowded(Exception):
     """The steps would make too many rows or too much text at once: the caller tries again with fewer."""
 

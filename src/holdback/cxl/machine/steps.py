@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from holdback.cxl.machine.run import ROW, Crowded, Run, log
 from holdback.cxl.scope import Variable
+from holdback.values.series import nulls
 
 _BATCH_TEXT_BYTES = 8 * 2**20
 
@@ -174,7 +175,7 @@ class Case(Nested, frozen=True, kw_only=True):
         if before[self.condition].any():
             values = run.execute(self.body).frame[self.result]
         else:
-            values = pl.Series(dtype=self.dtype).clear(before.height)
+            values = nulls(before.height, self.dtype)
         run.frame = before
         run.add(self.result, values)
 

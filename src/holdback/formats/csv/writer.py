@@ -9,10 +9,11 @@ from holdback.config import Model, convert
 from holdback.errors import Refused
 from holdback.formats.output.encoder import Fault, Frame, Layout, TextEncoder
 from holdback.formats.output.joining import Cells
-from holdback.formats.output.series import by_kind, choose, concat, nulls
+from holdback.formats.output.series import by_kind, choose, concat
 from holdback.formats.output.streams import written_by
 from holdback.formats.output.table import Field, Table
 from holdback.values import Kind, Type
+from holdback.values.series import nulls
 
 _NATIVE = (Kind.BOOL, Kind.INT, Kind.FLOAT)  # Polars writes these as we do
 _FORMULA = r"^[=+\-@\t\r]"

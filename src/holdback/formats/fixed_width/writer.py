@@ -11,10 +11,11 @@ import polars as pl
 from holdback.config import Model, convert
 from holdback.errors import Refused
 from holdback.formats.output.encoder import Fault, Layout, TextEncoder
-from holdback.formats.output.series import as_text, by_kind, choose, concat, holding, nulls, spelled
+from holdback.formats.output.series import as_text, by_kind, choose, concat, holding, spelled
 from holdback.formats.output.table import Field, Table
 from holdback.formats.schema import Column
 from holdback.values import CONTAINERS, NULL, NUMBERS, Kind, Type
+from holdback.values.series import nulls
 
 MAX_RECORD_BYTES = 65_536
 

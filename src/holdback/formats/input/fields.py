@@ -11,6 +11,7 @@ from holdback.formats.input.files import InputFile
 from holdback.formats.input.reader import EXTRAS_DTYPE, MAX_RECORD_BYTES
 from holdback.formats.input.text import TextFile, check_encoding
 from holdback.values import EXTRAS
+from holdback.values.series import listed, nulls
 
 MAX_DEPTH = 128
 MAX_VALUES = 500_000  # in one record
@@ -56,32 +57,10 @@ def by_field(entries: pl.DataFrame, names: Sequence[str]) -> tuple[dict[str, pl.
     return {name: parts.get((at,), none) for at, name in enumerate(names)}, entries.filter(number.is_null())
 
 
-def spread(values: pl.Series, rows: pl.Series, height: int) -> pl.Series:
-    """Each value in its row, and null in the others. The rows ascend."""
-    if len(values) == height:
-        return values
-    places = pl.repeat(None, height, dtype=pl.UInt32, eager=True)
-    return values.gather(places.scatter(rows, pl.int_range(len(rows), dtype=pl.UInt32, eager=True)))
-
-
-def listed(values: pl.Series, rows: pl.Series, height: int) -> pl.Series:
-    """Each row's values as a list; null if it has none. The rows ascend."""
-    lists = pl.DataFrame({"row": rows.set_sorted(), "value": values}).group_by("row", maintain_order=True).agg("value")
-    return spread(lists["value"], lists["row"], height)
-
-
 def extras_of(entries: pl.DataFrame, boxes: pl.Series, height: int) -> pl.Series:
     if entries.is_empty():
-        return pl.Series(EXTRAS, dtype=EXTRAS_DTYPE).extend_constant(None, height)
+        return nulls(height, EXTRAS_DTYPE).alias(EXTRAS)
     return listed(entries.select("key", value=boxes).to_struct(), entries["row"], height).alias(EXTRAS)
-
-
-def mended(values: pl.Series, where: pl.Series, mend: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    """Applies slow work only to the values that need it."""
-    places = where.arg_true()
-    if len(places) == len(values):
-        return mend(values) if len(values) else values
-    return values.clone().scatter(places, mend(values.gather(places))) if len(places) else values
 
 
 def repeats(entries: pl.DataFrame) -> pl.DataFrame:

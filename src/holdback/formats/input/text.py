@@ -22,6 +22,7 @@ from holdback.errors import Fatal, Refused
 from holdback.formats.input.files import InputFile
 from holdback.formats.input.reader import BROKEN_TEXT, MAX_RECORD_BYTES, Records, least_row_bytes
 from holdback.values.hidden import LINE
+from holdback.values.series import one_text
 
 _CHUNK_BYTES = 2**20
 _FIRST_LOOK = 4096
@@ -147,7 +148,7 @@ class Piece(Struct, frozen=True):
     def whole_text(self, data: bytes) -> pl.Series:
         """The piece's bytes as a single string."""
         try:
-            return pl.Series([data], dtype=pl.Binary).cast(pl.String)
+            return one_text(data)
         except pl.exceptions.PolarsError:
             self.decode(data)
             raise

@@ -27,6 +27,7 @@ from holdback.formats.json.reader_syntax import SMALLER, count_values, depth_of,
 from holdback.formats.json.reader_uniform import uniform_cells
 from holdback.formats.json.reader_values import members
 from holdback.values import LINE
+from holdback.values.series import nulls
 
 _object = msgspec.json.Decoder(dict[str, Raw]).decode
 _items = msgspec.json.Decoder(list[Raw]).decode
@@ -101,7 +102,7 @@ def _records(lines: list[int], broken: list[tuple[int, str, str]]) -> pl.DataFra
     if not broken:
         return records
     rows, faults, texts = zip(*broken, strict=True)
-    blank = pl.repeat(None, len(lines), dtype=pl.String, eager=True)
+    blank = nulls(len(lines))
     return records.hstack([blank.alias(BROKEN).scatter(rows, faults), blank.alias(BROKEN_TEXT).scatter(rows, texts)])
 
 

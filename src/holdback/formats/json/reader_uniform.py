@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from holdback.formats.input.fields import MAX_NAME_BYTES, mended
+from holdback.formats.input.fields import MAX_NAME_BYTES
 from holdback.formats.input.header import extras_column
 from holdback.formats.input.reader import MAX_RECORD_BYTES
 from holdback.formats.json.reader_fields import JsonShape
@@ -19,6 +19,7 @@ from holdback.formats.json.reader_syntax import Malformed, value_length
 from holdback.formats.json.reader_values import boxes_of, cells_of, strings_of
 from holdback.values import BOXED, LINE, Kind
 from holdback.values.boxes import TAGS
+from holdback.values.series import mended, one_text
 
 _LONGEST, _WIDEST, _DEEPEST = 2**14, 200, 8
 _QUOTED_KINDS = (Kind.STRING, Kind.DATE, Kind.DATETIME)
@@ -106,7 +107,7 @@ def _slots(model: str, shape: JsonShape) -> list[_Slot] | None:
 
 
 def _regular(data: bytes, slots: list[_Slot]) -> pl.Series:
-    text = pl.Series([data], dtype=pl.Binary).cast(pl.String)
+    text = one_text(data)
     nulls = {f"{slot.lead}null": f'{slot.lead}"{_NULL}"' for slot in slots if slot.quoted}
     return text.str.replace_many(nulls) if nulls and _has(text, "null") else text
 

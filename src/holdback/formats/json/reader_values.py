@@ -13,12 +13,12 @@ import msgspec
 import polars as pl
 from msgspec import Raw
 
-from holdback.formats.input.fields import VALUE, listed, mended
+from holdback.formats.input.fields import VALUE
 from holdback.formats.input.reader import json_cell
-from holdback.formats.input.typing.column import evaluate
 from holdback.formats.schema import Column
 from holdback.values import ARRAY, BOXED, FLOAT, INT, MAP, Kind, box, decimals
 from holdback.values.boxes import TAGS
+from holdback.values.series import evaluate, listed, mended, nulls, one_text
 
 _EXACT_IN_FLOAT = 2.0**53
 _TEXT = pl.first()
@@ -48,7 +48,7 @@ def occurrences_in(values: pl.Series) -> pl.DataFrame:
 
 
 def texts_of(values: Iterable[Raw]) -> pl.Series:
-    lines = pl.Series([msgspec.json.Encoder().encode_lines(values)], dtype=pl.Binary).cast(pl.String)
+    lines = one_text(msgspec.json.Encoder().encode_lines(values))
     return lines.str.split("\n").explode()[:-1]
 
 
@@ -94,7 +94,7 @@ def boxes_of(values: pl.Series, kind: Kind = Kind.ANY, of_items: bool = False) -
 
 def _scalars(values: pl.Series, kind: Kind) -> pl.Series:
     """Boxes. Containers are left null, and their text is let go."""
-    boxes = pl.repeat(None, len(values), dtype=pl.String, eager=True)
+    boxes = nulls(len(values))
     if len(places := values.str.starts_with('"').arg_true()):
         boxes = boxes.scatter(places, TAGS[Kind.STRING] + strings_of(values.gather(places)))
     if len(places := ((values >= "-") & (values < ":")).arg_true()):
@@ -123,10 +123,8 @@ def _other_number(kind: Kind) -> pl.Expr:
 
 
 def strings_of(quoted: pl.Series) -> pl.Series:
-    bare, escaped = (
-        quoted.str.strip_prefix('"').str.strip_suffix('"'),
-        quoted.str.contains("\\", literal=True).arg_true(),
-    )
+    bare = quoted.str.strip_prefix('"').str.strip_suffix('"')
+    escaped = quoted.str.contains("\\", literal=True).arg_true()
     return bare.scatter(escaped, pl.Series(_decoded(quoted.gather(escaped), str))) if len(escaped) else bare
 
 

@@ -8,9 +8,10 @@ import polars as pl
 from holdback.errors import Refused
 from holdback.formats.output.config import JoinValues
 from holdback.formats.output.encoder import Fault, Layout
-from holdback.formats.output.series import as_text, by_kind, choose, contents, is_all_text, marked, nulls, rejoin
+from holdback.formats.output.series import as_text, by_kind, choose, contents, is_all_text, rejoin
 from holdback.formats.output.table import Field
 from holdback.values import CONTAINERS, Kind, Type
+from holdback.values.series import flags, nulls
 
 _POLICIES = ("error", "escape", "encode_json")
 _DELIMITER, _ESCAPE = ";", "\\"
@@ -107,4 +108,4 @@ def _collisions(delimiter: str, arrays: pl.Series, _: Type) -> pl.Series:
         return nulls(len(values)) if type.kind in CONTAINERS else plain_text(values, type)
 
     items = contents(arrays)
-    return marked(items["row"].filter(by_kind(items["value"], flat).str.contains(delimiter, literal=True)), len(arrays))
+    return flags(items["row"].filter(by_kind(items["value"], flat).str.contains(delimiter, literal=True)), len(arrays))

@@ -12,9 +12,10 @@ import polars as pl
 
 from holdback.errors import EXCERPT_WIDTH, Fatal
 from holdback.formats.output.encoder import Layout
-from holdback.formats.output.series import choose, concat, nulls, rejoin
+from holdback.formats.output.series import choose, concat, rejoin
 from holdback.formats.output.table import Field, Table
 from holdback.values import ANY, Type
+from holdback.values.series import nulls
 
 MAX_PARTS = 200
 

@@ -17,7 +17,7 @@ from holdback.formats.output.joining import join_fault, read_joins
 from holdback.formats.output.paths import Naming, PathTemplate, PieceNames, Target
 from holdback.formats.output.pieces import Run
 from holdback.formats.output.scaling import TOO_LARGE, may_round, scaled, scaled_type, too_large
-from holdback.formats.output.series import contents, nulls, through
+from holdback.formats.output.series import contents, through
 from holdback.formats.output.sifting import sift
 from holdback.formats.output.table import Field, Table
 from holdback.formats.output.writer import Encoded, Writer
@@ -25,6 +25,7 @@ from holdback.formats.registry import Format, choose_format
 from holdback.formats.schema import MAX_COLUMNS, load_schema
 from holdback.values import ANY, Columns, group_key
 from holdback.values.hidden import EXTRAS, FILE, Sifted
+from holdback.values.series import nulls
 
 
 class Output:

@@ -2,8 +2,9 @@
 
 import polars as pl
 
-from holdback.formats.output.series import anywhere, by_kind, choose, contents, regroup, through
+from holdback.formats.output.series import anywhere, by_kind, choose, contents, through
 from holdback.values import ANY, DECIMAL, Kind, Type, box, convert
+from holdback.values.series import listed
 from holdback.values.types import MAX_WHOLE_DIGITS
 from holdback.values.units import held_scale
 
@@ -31,6 +32,6 @@ def scaled(values: pl.Series, type: Type, scale: int) -> pl.Series:
             return by_kind(values, lambda held, kind: through(scaled(held, kind, scale), box, scaled_type(kind, scale)))
         case Kind.ARRAY:
             items = contents(values)
-            filled = regroup(scaled(items["value"], ANY, scale), items["row"], len(values))
+            filled = listed(scaled(items["value"], ANY, scale), items["row"], len(values))
             return choose(filled.is_null(), values, filled)
     return values

@@ -13,6 +13,7 @@ import polars as pl
 from holdback import values as boxes
 from holdback.values import ANY, CONTAINERS, STRING, Kind, Type
 from holdback.values.boxes import TAGS
+from holdback.values.series import flags, listed, nulls
 
 _DAY_SECONDS = 86_400
 _LOOKUP_ROWS = 10_000  # with fewer, a table of every second costs more than it saves
@@ -75,10 +76,6 @@ def holding(texts: pl.Series, characters: Sequence[str]) -> pl.Series:
     return texts.str.contains_any(list(characters)) if any_holds(texts, characters) else nulls(len(texts), pl.Boolean)
 
 
-def nulls(height: int, dtype: type[pl.DataType] | pl.DataType = pl.String) -> pl.Series:
-    return pl.Series(dtype=dtype).clear(height)
-
-
 def concat(*parts: pl.Series | str, separator: str = "", skip_nulls: bool = False) -> pl.Series:
     joined = pl.concat_str([pl.lit(part) for part in parts], separator=separator, ignore_nulls=skip_nulls)
     return pl.select(joined.alias("v")).to_series()
@@ -116,23 +113,10 @@ def contents(containers: pl.Series) -> pl.DataFrame:
     return lines.unnest("value") if lines.schema["value"] == pl.Struct else lines
 
 
-def regroup(items: pl.Series, rows: pl.Series, height: int) -> pl.Series:
-    """The list of each row's items, or null. `rows` ascends."""
-    lines = pl.DataFrame({"row": rows.set_sorted(), "item": items})
-    lists = lines.group_by("row", maintain_order=True).agg("item")
-    if lists.height == height:
-        return lists["item"]
-    return lists["item"].gather(nulls(height, pl.UInt32).scatter(lists["row"], pl.int_range(lists.height, eager=True)))
-
-
 def rejoin(texts: pl.Series, rows: pl.Series, height: int, separator: str = "") -> pl.Series:
     """Each row's texts as one, or null if it has none."""
     written = texts.is_not_null()
-    return regroup(texts.filter(written), rows.filter(written), height).list.join(separator)
-
-
-def marked(rows: pl.Series, height: int) -> pl.Series:
-    return pl.repeat(False, height, eager=True).scatter(rows, True)
+    return listed(texts.filter(written), rows.filter(written), height).list.join(separator)
 
 
 def anywhere(values: pl.Series, type: Type, kind: Kind, test: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -143,5 +127,5 @@ def anywhere(values: pl.Series, type: Type, kind: Kind, test: Callable[[pl.Serie
         return by_kind(values, lambda held, its_type: anywhere(held, its_type, kind, test), dtype=pl.Boolean)
     if type.kind in CONTAINERS:
         inside = contents(values)
-        return marked(inside["row"].filter(anywhere(inside["value"], ANY, kind, test)), len(values))
+        return flags(inside["row"].filter(anywhere(inside["value"], ANY, kind, test)), len(values))
     return nulls(len(values), pl.Boolean)

@@ -7,10 +7,11 @@ import polars as pl
 
 from holdback.errors import EXCERPT_WIDTH
 from holdback.formats.output.encoder import Encoder, Fault
-from holdback.formats.output.series import as_text, marked
+from holdback.formats.output.series import as_text
 from holdback.formats.output.table import Field, Table
 from holdback.values import ANY
 from holdback.values.hidden import CATEGORY, DETAIL, FIELD, VALUE, Sifted
+from holdback.values.series import flags
 
 
 def sift(frame: pl.DataFrame, table: Table, encoder: Encoder[Any], known: Iterable[tuple[Field, Fault]]) -> Sifted:
@@ -25,7 +26,7 @@ def sift(frame: pl.DataFrame, table: Table, encoder: Encoder[Any], known: Iterab
         return Sifted(frame)
     reasons = pl.concat(failures).unique("row", keep="first", maintain_order=True).sort("row")
     failed = frame[reasons["row"]].with_columns(reasons.drop("row").get_columns())
-    return Sifted(frame.filter(~marked(reasons["row"], frame.height)), failed)
+    return Sifted(frame.filter(~flags(reasons["row"], frame.height)), failed)
 
 
 def _fields(table: Table, encoder: Encoder[Any]) -> Iterator[tuple[Field, pl.Series, pl.Series | None]]:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from holdback.formats.output.series import is_all_text, nulls, unboxed_text
+from holdback.formats.output.series import is_all_text, unboxed_text
 from holdback.values import ANY, STRING, Type
+from holdback.values.series import nulls
 
 
 class Field(NamedTuple):

@@ -13,10 +13,11 @@ from polars.io.plugins import register_io_source
 from holdback.config import Model, convert
 from holdback.formats.json.writer_values import JsonValues
 from holdback.formats.output.encoder import Document, Encoder, Layout
-from holdback.formats.output.series import as_text, by_kind, choose, contents, regroup
+from holdback.formats.output.series import as_text, by_kind, choose, contents
 from holdback.formats.output.streams import Stream
 from holdback.formats.output.table import Table
 from holdback.values import CONTAINERS, Kind, Type
+from holdback.values.series import listed
 
 ROW_GROUP_BYTES = 20 * 2**20
 _MOST_GROUP_ROWS = 131_072
@@ -62,7 +63,7 @@ def _ordinary(values: pl.Series, type: Type) -> pl.Series:
             items = by_kind(inside["value"], _text)
             if type.kind is Kind.MAP:
                 items = pl.DataFrame({"key": inside["key"], "value": items}).to_struct()
-            filled = regroup(items, inside["row"], len(values))
+            filled = listed(items, inside["row"], len(values))
             lists = choose(filled.is_null(), values, filled)
             return lists.list.to_map() if type.kind is Kind.MAP else lists
     return values

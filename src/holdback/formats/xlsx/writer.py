@@ -19,12 +19,13 @@ from holdback.config import Model, convert
 from holdback.errors import Fatal, Refused
 from holdback.formats.output.encoder import Document, Fault, Frame, Layout, Lines, TextDocument, TextEncoder
 from holdback.formats.output.joining import Cells, plain_text
-from holdback.formats.output.series import by_kind, choose, concat, nulls
+from holdback.formats.output.series import by_kind, choose, concat
 from holdback.formats.output.streams import Stream
 from holdback.formats.output.table import Field, Table
 from holdback.formats.xlsx import writer_parts as parts
 from holdback.formats.xml.writer_syntax import FORBIDDEN, IN_TEXT, escaped
 from holdback.values import Kind, Type
+from holdback.values.series import nulls
 
 MAX_ROWS = 1_048_576
 MAX_CELL_CHARACTERS = 32_767

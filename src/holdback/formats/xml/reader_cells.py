@@ -7,25 +7,13 @@ from msgspec import Struct
 
 from holdback.formats.input.config import SplitToRows
 from holdback.formats.input.fanning import Occurrences
-from holdback.formats.input.fields import (
-    KEY,
-    ROW,
-    VALUE,
-    Blame,
-    Fields,
-    by_field,
-    extras_of,
-    listed,
-    mended,
-    repeats,
-    spread,
-)
+from holdback.formats.input.fields import KEY, ROW, VALUE, Blame, Fields, by_field, extras_of, repeats
 from holdback.formats.input.reader import native_cell
-from holdback.formats.input.typing.column import evaluate
 from holdback.formats.schema import Column
 from holdback.formats.xml.reader_fields import HOLDER, STARTS
 from holdback.values import ARRAY, FLOAT, LINE, Kind, box
 from holdback.values.boxes import TAGS
+from holdback.values.series import evaluate, listed, mended, spread
 
 _FLOAT = r"^-?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
 

@@ -4,9 +4,10 @@ import re
 
 import polars as pl
 
-from holdback.formats.input.fields import KEY, MAX_NAME_BYTES, VALUE, Blame, Fields, mended
+from holdback.formats.input.fields import KEY, MAX_NAME_BYTES, VALUE, Blame, Fields
 from holdback.formats.xml.reader_tags import DEPTH, NAME, OPENS, TAG, TEXT, WHITE, Run
 from holdback.values import LINE
+from holdback.values.series import mended
 
 # An entry is an element, an attribute or, with neither of these flags, the text of an element that has attributes.
 STARTS = pl.col("starts")  # an occurrence of its field

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from holdback.formats.input.fields import MAX_DEPTH, MAX_VALUES, TOO_DEEP, TOO_LARGE, fault_at, mended
+from holdback.formats.input.fields import MAX_DEPTH, MAX_VALUES, TOO_DEEP, TOO_LARGE, fault_at
 from holdback.formats.input.reader import MAX_RECORD_BYTES
-from holdback.formats.input.typing.column import evaluate
 from holdback.formats.xml.reader_document import Document
 from holdback.values import LINE
+from holdback.values.series import evaluate, mended, one_text
 
 WHITE = " \t\n"
 OPENS, DEPTH, TEXT, TAG, NAME = map(pl.col, ("opens", "depth", "text", "tag", "name"))
@@ -33,7 +33,7 @@ class Run(NamedTuple):
 
 def tags_of(data: bytes) -> pl.DataFrame:
     """`data` starts with a tag. Comments, instructions and CDATA count as tags that neither open nor close."""
-    whole = pl.Series([data], dtype=pl.Binary).cast(pl.String)
+    whole = one_text(data)
     has_asides = (b"!" in data or b"?" in data) and whole.str.contains("<[!?]").item()
     tokens = whole.str.extract_all(_TOKEN).explode().str.slice(1) if has_asides else whole.str.split("<").explode()[1:]
     tag, text = tokens.str.splitn(">", 2).struct.unnest()
@@ -91,7 +91,7 @@ class Cutter:
     def _cut(self, data: bytes, whole: bytes) -> Run:
         tags = self._placed(tags_of(whole), strips=not self.qualified and b":" in whole)
         self.root = self.root or tags["name"][0]
-        breaks = pl.Series([whole], dtype=pl.Binary).cast(pl.String).str.split("\n").explode().str.len_bytes() + 1
+        breaks = one_text(whole).str.split("\n").explode().str.len_bytes() + 1
         breaks = breaks.cum_sum()
 
         def lines(offsets: pl.Series) -> pl.Series:

@@ -27,6 +27,7 @@ from holdback.values import (
     text,
     unbox,
 )
+from holdback.values.series import evaluate
 
 _DIGEST_BYTES = 5
 
@@ -66,9 +67,9 @@ def corrected(cells: pl.Series, now: pl.Series, column: Column, reader: Input) -
     elif cells.dtype == pl.String:
         return typed.zip_with(now.is_not_null(), cells).alias(cells.name)
     else:
-        new = pl.select(box(pl.lit(typed), STRING)).to_series()
+        new = evaluate(typed, box(pl.first(), STRING))
     chosen = pl.when(now.is_not_null()).then(new).otherwise(_boxed(cells.name, cells.dtype, column))
-    return cells.to_frame().select(_wrapped(chosen, cells.dtype).alias(cells.name)).to_series()
+    return evaluate(cells, _wrapped(chosen, cells.dtype).alias(cells.name))
 
 
 def stacked(frames: Sequence[pl.DataFrame], columns: Sequence[Column]) -> pl.DataFrame:
@@ -98,7 +99,7 @@ def _spelled(now: pl.Series, column: Column, reader: Input) -> pl.Series:
     is_typed = format == "parquet" and column.kind not in (Kind.STRING, Kind.ANY)
     if is_typed or format == "xml" or (format == "fixed_width" and not column.multiple):
         value = value.replace("", None)
-    return now.to_frame().select(value).to_series()
+    return evaluate(now, value)
 
 
 def _holds_structure(column: Column, reader: Input) -> bool:

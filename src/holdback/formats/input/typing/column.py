@@ -15,6 +15,7 @@ from holdback.formats.input.typing.dates import Pattern
 from holdback.formats.input.typing.spellings import complaint, spellings
 from holdback.formats.schema import Column
 from holdback.values import ANY, DATES, Kind, bind, group_key, text
+from holdback.values.series import evaluate, nulls
 
 MAX_QUOTED_BYTES = 256
 _EMPTY_HINT = "; to allow that, make it nullable or give it a `default`"
@@ -78,7 +79,7 @@ class ColumnTyper:
         return texts.replace_strict(distinct, self._read(distinct), return_dtype=self.column.item_type.dtype)
 
     def _read(self, texts: pl.Series) -> pl.Series:
-        found = pl.Series(dtype=self.column.item_type.dtype).extend_constant(None, len(texts))
+        found = nulls(len(texts), self.column.item_type.dtype)
         for reading in self.readings:
             left = found.is_null() & texts.is_not_null()
             if left.any():
@@ -139,10 +140,6 @@ class ColumnTyper:
 
             value = bind(fits, value)
         return value
-
-
-def evaluate(series: pl.Series, expression: pl.Expr) -> pl.Series:
-    return series.to_frame().select(expression).to_series()
 
 
 def quoted(value: pl.Expr) -> pl.Expr:

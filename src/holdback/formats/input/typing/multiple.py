@@ -9,8 +9,9 @@ from holdback.errors import Fatal
 from holdback.formats.input.config import SplitValues
 from holdback.formats.input.reader import JSON_CELL, json_cell, native_cell
 from holdback.formats.input.typing.cells import BOXED_CELLS
-from holdback.formats.input.typing.column import ColumnTyper, Typed, evaluate
+from holdback.formats.input.typing.column import ColumnTyper, Typed
 from holdback.values import ARRAY, STRING, Kind, box, box_value, hidden, holds, unbox
+from holdback.values.series import evaluate
 
 _ROW = hidden("row of item")
 

@@ -10,11 +10,12 @@ from holdback.config import plain
 from holdback.formats.input.config import SplitValues
 from holdback.formats.input.reader import BROKEN, BROKEN_TEXT, JSON_CELL, Dialect
 from holdback.formats.input.typing.cells import written
-from holdback.formats.input.typing.column import ColumnTyper, evaluate, quoted
+from holdback.formats.input.typing.column import ColumnTyper, quoted
 from holdback.formats.input.typing.dates import Pattern
 from holdback.formats.input.typing.multiple import MultipleTyper
 from holdback.formats.schema import Column
 from holdback.values import BOXED, CATEGORY, DETAIL, FIELD, VALUE, Kind, box_value, hidden
+from holdback.values.series import evaluate
 
 _ROW = hidden("row in batch")
 
