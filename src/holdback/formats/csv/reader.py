@@ -9,7 +9,7 @@ from typing import NamedTuple
 import polars as pl
 from msgspec import Struct, structs
 
-from holdback.config import Model, convert
+from holdback.config import Model
 from holdback.errors import Fatal, Refused
 from holdback.formats.csv.reader_cells import Table
 from holdback.formats.csv.reader_syntax import MAX_CELLS, Syntax, record_ends
@@ -60,7 +60,7 @@ class Reader(FormatReader):
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
-        self.options = options = convert(reading.options, Options, at=reading.node)
+        self.options = options = reading.options_as(Options)
         _check(options)
         self.encoding = check_encoding(options.encoding)
         self.delimiters = str(options.delimiter or _USUAL_DELIMITERS).replace(options.quote_char, "")

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from holdback.errors import Fatal
 from holdback.formats.csv.reader_syntax import CELL, MAX_CELLS, QUOTED, UNCLOSED_REMEDY, UNQUOTED, Syntax
 from holdback.formats.input.header import too_wide
 from holdback.formats.input.text import Piece
@@ -72,6 +71,5 @@ def _refuse_runaway(odd: pl.DataFrame, piece: Piece, syntax: Syntax) -> None:
     """A quote that was left open seems to be closed by the next one, on some later line."""
     shape = syntax.pattern(rf"^(?:{CELL}D)*Q(?:[^Q]|QQ)*[\r\n](?:[^Q]|QQ)*Q(?: *[^QD ]| +Q)")
     if not (runaway := odd.filter(pl.col(RECORD).str.contains(shape))).is_empty():
-        line = piece.text.line_at(piece.start) + runaway[LINE][0] - 1
         fault = "a quote is opened, and the next one stands in the middle of a cell on a later line"
-        raise Fatal(f"{piece.text.file.path}, line {line}: {fault}", remedy=UNCLOSED_REMEDY)
+        raise piece.blame(runaway[LINE][0], fault, UNCLOSED_REMEDY)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from holdback.config import Model, convert
+from holdback.config import Model
 from holdback.errors import Refused
 from holdback.formats.output.encoder import Fault, Frame, Layout, TextEncoder
 from holdback.formats.output.joining import Cells
@@ -30,7 +30,7 @@ class CsvEncoder(TextEncoder):
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
-        self._options = convert(dict(layout.options), Options, at=layout.config.path)
+        self._options = layout.options_as(Options)
         self._cells = Cells(layout)
         self._delimiter = delimiter = self._options.delimiter
         if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':

@@ -8,7 +8,7 @@ from typing import Literal
 import polars as pl
 from msgspec import Struct
 
-from holdback.config import Model, convert
+from holdback.config import Model
 from holdback.errors import Fatal, Refused
 from holdback.formats.input.files import InputFile
 from holdback.formats.input.header import extras_column
@@ -43,7 +43,7 @@ class Reader(FormatReader):
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
-        self.options = options = convert(reading.options, Options, at=reading.node)
+        self.options = options = reading.options_as(Options)
         self.encoding, self.separated = check_encoding(options.encoding), options.line_separator != "none"
         if not self.separated and (options.skip_rows or options.skip_footer):
             fault = "`skip_rows` and `skip_footer` count lines, and `line_separator: none` has none"

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from holdback.config import Model, convert
+from holdback.config import Model
 from holdback.errors import Refused
 from holdback.formats.output.encoder import Fault, Layout, TextEncoder
 from holdback.formats.output.series import as_text, by_kind, choose, concat, holding, spelled
@@ -45,7 +45,7 @@ class FixedWidthEncoder(TextEncoder):
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
-        self._line_end = _LINE_ENDS[convert(dict(layout.options), Options, at=layout.config.path).line_separator]
+        self._line_end = _LINE_ENDS[layout.options_as(Options).line_separator]
         self._slots = {slot.column.name: slot for slot in _slots(layout)}
         for name in layout.multiple:
             message = f"`{name}` holds several values, and a fixed-width field holds one"

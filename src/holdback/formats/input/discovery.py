@@ -8,12 +8,14 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 from fnmatch import fnmatchcase
+from itertools import compress
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from holdback.config import parse_duration, plain
+from holdback.cxl.builtins.calls import regex_fault
 from holdback.errors import Refused
 from holdback.formats.input.config import SourceFormat
 from holdback.formats.input.files import InputFile, file_system, is_url, local_version, remote_version, shown
@@ -44,8 +46,8 @@ class Discovery:
             raise Refused(fault, code="E218", at=node, remedy="keep one of them")
         for pattern in filter(None, [config.glob, *config.exclude]):
             _check_glob(pattern)
-        if config.regex is not None:
-            _search(config.regex, [""])
+        if (regex := config.regex) is not None and (reason := regex_fault(regex)):
+            raise Refused(f"`{regex}` is not a regular expression", code="E213", at=regex, remedy=reason)
         self.sizes = _parse_size(config.min_size, 0), _parse_size(config.max_size, float("inf"))
         self.times = (
             _parse_time(config.modified_after, float("-inf")),
@@ -94,8 +96,9 @@ class Discovery:
             for path in filter(Path.is_file, matches):
                 yield self._named(str(path if root.anchor else path.relative_to(self.folder)), self.folder)
         elif config.regex is not None:
-            for name in _search(config.regex, list(self._walk())):
-                yield self._named(name, self.folder)
+            names = list(self._walk())
+            hits = pl.Series(map(shown, names), dtype=pl.String).str.contains(config.regex)
+            yield from (self._named(name, self.folder) for name in compress(names, hits))
         else:
             yield from (self._named(name, self.folder) for name in self.named)
 
@@ -187,17 +190,6 @@ def _check_glob(pattern: str) -> None:
     else:
         return
     raise Refused(f"the pattern `{shown(pattern)}` {fault}", code="E212", at=pattern, remedy=remedy)
-
-
-def _search(regex: str, names: list[str]) -> list[str]:
-    try:
-        hits = pl.Series([shown(name) for name in names], dtype=pl.String).str.contains(regex)
-    except pl.exceptions.ComputeError as error:
-        reason = next(
-            (line for line in str(error).splitlines() if line.startswith("error: ")), "error: it is too large"
-        )
-        raise Refused(f"`{regex}` is not a regular expression", code="E213", at=regex, remedy=reason[7:]) from None
-    return [name for name, hit in zip(names, hits, strict=True) if hit]
 
 
 def _parse_size(text: str | None, default: float) -> float:

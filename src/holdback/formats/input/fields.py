@@ -8,9 +8,9 @@ import polars as pl
 
 from holdback.errors import Fatal
 from holdback.formats.input.files import InputFile
-from holdback.formats.input.reader import EXTRAS_DTYPE, MAX_RECORD_BYTES
+from holdback.formats.input.reader import MAX_RECORD_BYTES
 from holdback.formats.input.text import TextFile, check_encoding
-from holdback.values import EXTRAS
+from holdback.values import EXTRAS, MAP
 from holdback.values.series import listed, nulls
 
 MAX_DEPTH = 128
@@ -27,10 +27,6 @@ type Blame = Callable[[int, str, str], Fatal]  # from a record's LINE, a fault a
 class Fields(NamedTuple):
     records: pl.DataFrame  # LINE, and the columns that mark broken lines
     entries: pl.DataFrame  # `row` (a place in `records`), `key` and `value`, in the input's order
-
-
-def fault_at(path: str, line: int, fault: str, remedy: str) -> Fatal:
-    return Fatal(f"{path}, line {line}: {fault}", remedy=remedy)
 
 
 def unicode_file(file: InputFile) -> TextFile:
@@ -59,7 +55,7 @@ def by_field(entries: pl.DataFrame, names: Sequence[str]) -> tuple[dict[str, pl.
 
 def extras_of(entries: pl.DataFrame, boxes: pl.Series, height: int) -> pl.Series:
     if entries.is_empty():
-        return nulls(height, EXTRAS_DTYPE).alias(EXTRAS)
+        return nulls(height, MAP.dtype).alias(EXTRAS)
     return listed(entries.select("key", value=boxes).to_struct(), entries["row"], height).alias(EXTRAS)
 
 

@@ -27,6 +27,10 @@ def shown(path: str) -> str:
     return re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", path).encode(errors="replace").decode()
 
 
+def fault_at(path: str, line: int, fault: str, remedy: str) -> Fatal:
+    return Fatal(f"{path}, line {line}: {fault}", remedy=remedy)
+
+
 def file_system(url: str, storage_options: Mapping[str, Any]) -> tuple[Any, str]:
     """The fsspec file system that serves a URL, and the path within it."""
     fsspec = optional_library("fsspec", extra="remote", purpose="a URL")

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import polars as pl
 
 from holdback.errors import Fatal, did_you_mean
-from holdback.formats.input.reader import EXTRAS_DTYPE
 from holdback.formats.schema import MAX_COLUMNS, Column
+from holdback.values import MAP
 from holdback.values.hidden import EXTRAS
 
 MAX_TITLE_LINES = 50
@@ -138,6 +138,6 @@ def note_total(path: str, last_row: Sequence[str]) -> None:
 def extras_column(boxed: dict[str, pl.Expr]) -> pl.Expr:
     """EXTRAS, from each undeclared field's boxed value."""
     if not boxed:
-        return pl.lit(None, EXTRAS_DTYPE).alias(EXTRAS)
+        return pl.lit(None, MAP.dtype).alias(EXTRAS)
     entries = [pl.struct(key=pl.lit(name), value=value) for name, value in boxed.items()]
     return pl.concat_arr(entries).arr.to_list().alias(EXTRAS)

@@ -19,15 +19,14 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import polars as pl
 from msgspec import Struct
 
+from holdback.config import convert
 from holdback.formats.input.config import SplitToRows
 from holdback.formats.input.files import InputFile
 from holdback.formats.schema import Column
 from holdback.values.hidden import hidden
-from holdback.values.types import MAP
 
 MAX_RECORD_BYTES = 16 * 2**20
 
-EXTRAS_DTYPE = MAP.dtype
 JSON_CELL = pl.Struct({"json": pl.String})
 NATIVE_CELL = pl.Struct({"native": pl.String})
 
@@ -98,8 +97,11 @@ class Reading(Struct, frozen=True):
 
     node: str
     columns: Sequence[Column]
-    options: Mapping[str, Any]  # for `convert`
+    options: Mapping[str, Any]
     split_to_rows: Sequence[SplitToRows] = ()  # checked already
+
+    def options_as[M](self, model: type[M]) -> M:
+        return convert(self.options, model, at=self.node)
 
 
 class FormatReader(ABC):

@@ -19,7 +19,7 @@ import polars as pl
 from msgspec import Struct
 
 from holdback.errors import Fatal, Refused
-from holdback.formats.input.files import InputFile
+from holdback.formats.input.files import InputFile, fault_at
 from holdback.formats.input.reader import BROKEN_TEXT, MAX_RECORD_BYTES, Records, least_row_bytes
 from holdback.values.hidden import LINE
 from holdback.values.series import one_text
@@ -117,7 +117,7 @@ class TextFile(Struct, frozen=True):
         return line
 
     def fatal(self, offset: int, fault: str, remedy: str) -> Fatal:
-        return Fatal(f"{self.file.path}, line {self.line_at(offset)}: {fault}", remedy=remedy)
+        return fault_at(self.file.path, self.line_at(offset), fault, remedy)
 
     def undecodable(self, offset: int) -> Fatal:
         remedy = "set `encoding` in the Source's `options` to the file's own (such as cp1252), or save it as UTF-8"
@@ -144,6 +144,10 @@ class Piece(Struct, frozen=True):
             return self.data
         with self.text.file.open() as stream:
             return os.pread(stream.fileno(), self.end - self.start, self.start)
+
+    def blame(self, line: int, fault: str, remedy: str) -> Fatal:
+        """`line` counts from 1 at the piece's start."""
+        return fault_at(self.text.file.path, self.text.line_at(self.start) + line - 1, fault, remedy)
 
     def whole_text(self, data: bytes) -> pl.Series:
         """The piece's bytes as a single string."""

@@ -6,11 +6,11 @@ from typing import Literal
 
 import polars as pl
 
-from holdback.config import Model, convert
+from holdback.config import Model
 from holdback.errors import Refused
 from holdback.formats.input.fanning import fanned
-from holdback.formats.input.fields import Fields, fault_at, piece_bytes, unicode_file
-from holdback.formats.input.files import InputFile
+from holdback.formats.input.fields import Fields, piece_bytes, unicode_file
+from holdback.formats.input.files import InputFile, fault_at
 from holdback.formats.input.reader import Block, FormatReader, Reading
 from holdback.formats.input.text import Lines, Piece, Text, TextBlock
 from holdback.formats.json.reader_fields import JsonShape
@@ -29,7 +29,7 @@ class Options(Model, frozen=True):
 class Reader(FormatReader):
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
-        self.options = convert(reading.options, Options, at=reading.node)
+        self.options = reading.options_as(Options)
         self.path = _keys(self.options)
 
     def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:

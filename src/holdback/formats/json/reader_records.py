@@ -1,14 +1,12 @@
 """A piece of a JSON file as records: its lines, or a run of an array's items."""
 
 from collections.abc import Iterator
-from functools import partial
 from operator import itemgetter
 
 import msgspec
 import polars as pl
 from msgspec import Raw, Struct
 
-from holdback.errors import Fatal
 from holdback.formats.input.fields import (
     MAX_DEPTH,
     MAX_VALUES,
@@ -17,7 +15,6 @@ from holdback.formats.input.fields import (
     VALUE,
     Blame,
     Fields,
-    fault_at,
     with_line_feeds,
 )
 from holdback.formats.input.reader import BROKEN, BROKEN_TEXT, MAX_RECORD_BYTES, Records
@@ -41,7 +38,7 @@ class JsonParser(Struct, frozen=True):
         data = _utf8(piece)
         cells = uniform_cells(data, self.in_array, self.shape)
         if cells is None:
-            cells = self.shape.cells(self._fields(data, piece), partial(_blame, piece))
+            cells = self.shape.cells(self._fields(data, piece), piece.blame)
         return Records(cells, data.count(b"\n"))
 
     def fields(self, piece: Piece) -> tuple[Fields, int]:
@@ -50,7 +47,7 @@ class JsonParser(Struct, frozen=True):
         return self._fields(data, piece), data.count(b"\n")
 
     def _fields(self, data: bytes, piece: Piece) -> Fields:
-        blame = partial(_blame, piece)
+        blame = piece.blame
         texts = _array_items(data, piece) if self.in_array else enumerate(data.split(b"\n"), 1)
         objects, lines, broken = [], [], []
         for line, text in filter(itemgetter(1), texts):
@@ -112,7 +109,3 @@ def _check_depth(fields: Fields, blame: Blame) -> None:
     for row, value in doubtful.select("row", VALUE.cast(pl.Binary)).iter_rows():
         if depth_of(value) >= MAX_DEPTH:
             raise blame(fields.records[LINE][row], TOO_DEEP, "correct the file there")
-
-
-def _blame(piece: Piece, line: int, fault: str, remedy: str) -> Fatal:
-    return fault_at(piece.text.file.path, piece.text.line_at(piece.start) + line - 1, fault, remedy)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import polars as pl
 
-from holdback.config import Model, convert
+from holdback.config import Model
 from holdback.formats.json.writer_values import NOT_FINITE, JsonValues, not_finite
 from holdback.formats.output.encoder import Fault, Frame, Layout, TextEncoder
 from holdback.formats.output.nesting import Members, Nesting
@@ -26,7 +26,7 @@ class JsonEncoder(TextEncoder):
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
-        options = convert(dict(layout.options), Options, at=layout.config.path)
+        options = layout.options_as(Options)
         self._in_array = options.format == "array"
         self._values = JsonValues(options.pretty)
         self._nesting = Nesting(layout, self)

@@ -46,6 +46,6 @@ class SinkFormat(Model, frozen=True, kw_only=True):
     join_values: list[str | JoinValues] | None = None
 
     split: Split | None = None
-    if_exists: Literal["overwrite", "error", "unique_suffix"] = "overwrite"
+    if_exists: IfExists = "overwrite"
     unique_suffix_width: Annotated[int, Meta(ge=0, le=20)] = 0
     write_meta: bool = False

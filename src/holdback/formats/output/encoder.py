@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import polars as pl
 from msgspec import Struct
 
+from holdback.config import convert
 from holdback.errors import Fatal
 from holdback.formats.output.config import JoinValues, SinkFormat
 from holdback.formats.output.streams import Stream, written_by
@@ -26,6 +27,9 @@ class Layout(NamedTuple):
     multiple: Collection[str]  # the output columns that a Source declares `multiple`
     schema: Sequence[Column]
     joins: Mapping[str, JoinValues]
+
+    def options_as[M](self, model: type[M]) -> M:
+        return convert(dict(self.options), model, at=self.config.path)
 
     def fatal(self, what: str, remedy: str) -> Fatal:
         return Fatal(f"the Sink `{self.sink}` {what}", at=self.config.path, remedy=remedy)

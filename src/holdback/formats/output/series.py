@@ -67,8 +67,7 @@ def unboxed_text(boxed: pl.Series) -> pl.Series:
 
 def any_holds(texts: pl.Series, characters: Iterable[str]) -> bool:
     """One search through the joined column costs a fraction of a search in each text."""
-    spelled_out = "".join(rf"\x{{{ord(character):x}}}" for character in characters)
-    return texts.str.join().str.contains(f"[{spelled_out}]").any()
+    return texts.str.join().str.contains(f"[{pl.escape_regex(''.join(characters))}]").any()
 
 
 def holding(texts: pl.Series, characters: Sequence[str]) -> pl.Series:

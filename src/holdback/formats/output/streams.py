@@ -43,9 +43,8 @@ def _compressor(path: str) -> _Compressor | None:
         case "gzip":
             import zlib
 
-            return zlib.compressobj(
-                _GZIP_LEVEL, wbits=16 + zlib.MAX_WBITS
-            )  # 16 asks for gzip's header, with no time in it
+            # 16 asks for gzip's header, with no time in it.
+            return zlib.compressobj(_GZIP_LEVEL, wbits=16 + zlib.MAX_WBITS)
         case "zstd":
             from compression import zstd
 

@@ -1,5 +1,8 @@
 """The sequential half of a Sink: it takes encoded batches in order, and puts them into files."""
 
+import pickle
+import tempfile
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
@@ -85,10 +88,6 @@ class _Backlog:
         return path in self._offsets
 
     def add(self, path: str, run: Run) -> None:
-        import pickle
-        import tempfile
-        import weakref
-
         try:
             if self._file is None:
                 self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
@@ -103,8 +102,6 @@ class _Backlog:
 
     def runs(self, path: str) -> Iterator[Run]:
         for offset in self._offsets.get(path, ()):
-            import pickle
-
             assert self._file is not None
             self._file.seek(offset)
             yield pickle.load(self._file)

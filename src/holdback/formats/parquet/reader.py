@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 from msgspec import Struct
 
-from holdback.config import Model, convert
+from holdback.config import Model
 from holdback.formats.input.files import InputFile
 from holdback.formats.input.frames import Cells, FrameBlock, rows_per_block
 from holdback.formats.input.header import bind
@@ -24,7 +24,7 @@ class Reader(FormatReader):
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
-        convert(reading.options, Options, at=reading.node)
+        reading.options_as(Options)
 
     def has_extras(self, file: InputFile) -> bool:
         if not file.is_plain:

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from holdback.config import Model, convert
+from holdback.config import Model
 from holdback.formats.json.writer_values import JsonValues
 from holdback.formats.output.encoder import Document, Encoder, Layout
 from holdback.formats.output.series import as_text, by_kind, choose, contents
@@ -34,7 +34,7 @@ class ParquetEncoder(Encoder[pl.DataFrame]):
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
-        convert(dict(layout.options), Options, at=layout.config.path)
+        layout.options_as(Options)
 
     def encode(self, table: Table) -> pl.DataFrame:
         return ordinary_frame(table)

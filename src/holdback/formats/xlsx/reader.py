@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from holdback.config import Model, convert
+from holdback.config import Model
 from holdback.errors import Refused, did_you_mean
 from holdback.formats.input import header
 from holdback.formats.input.files import InputFile
@@ -17,7 +17,6 @@ from holdback.formats.input.header import Binding
 from holdback.formats.input.reader import (
     BROKEN,
     BROKEN_TEXT,
-    EXTRAS_DTYPE,
     Block,
     Dialect,
     FormatReader,
@@ -28,7 +27,7 @@ from holdback.formats.input.reader import (
 )
 from holdback.formats.registry import optional_library
 from holdback.formats.schema import Count
-from holdback.values import EXTRAS, LINE, Kind, box_value
+from holdback.values import EXTRAS, LINE, MAP, Kind, box_value
 
 for _library in ("openpyxl", "lxml"):
     optional_library(_library, extra="xlsx", purpose="reading xlsx")
@@ -53,7 +52,7 @@ class Reader(FormatReader):
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
-        self.options = convert(reading.options, Options, at=reading.node)
+        self.options = reading.options_as(Options)
 
     def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:
         with file.on_disk() as path, file.failures(REMEDY), Path(path).open("rb") as stream:
@@ -105,7 +104,7 @@ class Reader(FormatReader):
         frame = frame.select(native_cell(pl.col(name)).alias(name) for name in cells)
         added = [pl.Series(LINE, [line - lines_before for line, _ in batch], pl.UInt32)]
         if extras:
-            added.append(pl.Series(EXTRAS, [_extras(row, binding, names) for _, row in batch], EXTRAS_DTYPE))
+            added.append(pl.Series(EXTRAS, [_extras(row, binding, names) for _, row in batch], MAP.dtype))
         used = {at: name for name, at in chain(binding.extras.items() if extras else (), binding.declared.items())}
         faults = [_fault(row, used) for _, row in batch]
         if any(faults):

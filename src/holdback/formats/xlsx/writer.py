@@ -15,7 +15,7 @@ from zipfile import ZIP64_LIMIT, ZIP_DEFLATED, ZipFile, ZipInfo
 
 import polars as pl
 
-from holdback.config import Model, convert
+from holdback.config import Model
 from holdback.errors import Fatal, Refused
 from holdback.formats.output.encoder import Document, Fault, Frame, Layout, Lines, TextDocument, TextEncoder
 from holdback.formats.output.joining import Cells, plain_text
@@ -49,7 +49,7 @@ class XlsxEncoder(TextEncoder):
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
         self._cells = Cells(layout)
-        self._sheet = sheet = convert(dict(layout.options), Options, at=layout.config.path).sheet
+        self._sheet = sheet = layout.options_as(Options).sheet
         if not re.fullmatch(r"(?!')[^\[\]:*?/\\\x00-\x1f]{1,31}(?<!')", sheet):
             remedy = r"use 1 to 31 characters, without [ ] : * ? / \ and with no ' at either end"
             raise Refused(f"Excel does not allow `{sheet[:40]}` as a sheet's name", at=sheet, remedy=remedy)

@@ -8,11 +8,11 @@ from typing import Literal
 import polars as pl
 from msgspec import Struct
 
-from holdback.config import Model, convert
+from holdback.config import Model
 from holdback.errors import Refused
 from holdback.formats.input.fanning import fanned
-from holdback.formats.input.fields import Fields, fault_at, piece_bytes
-from holdback.formats.input.files import InputFile
+from holdback.formats.input.fields import Fields, piece_bytes
+from holdback.formats.input.files import InputFile, fault_at
 from holdback.formats.input.reader import Block, FormatReader, Reading, Records
 from holdback.formats.xml.reader_cells import XmlShape
 from holdback.formats.xml.reader_document import Document, xml_file
@@ -33,7 +33,7 @@ class Options(Model, frozen=True):
 class Reader(FormatReader):
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
-        self.options = convert(reading.options, Options, at=reading.node)
+        self.options = reading.options_as(Options)
         self.path = _names(self.options.record_path)
         self.prefix = str(self.options.attribute_prefix)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from holdback.config import Model, convert
+from holdback.config import Model
 from holdback.errors import EXCERPT_WIDTH, Refused
 from holdback.formats.output.encoder import Fault, Frame, Layout, TextEncoder
 from holdback.formats.output.nesting import Members, Nesting, literal_keys
@@ -28,7 +28,7 @@ class XmlEncoder(TextEncoder):
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
-        self._options = options = convert(dict(layout.options), Options, at=layout.config.path)
+        self._options = options = layout.options_as(Options)
         self._prefix = str(options.attribute_prefix)
         self._nesting = Nesting(layout, self)
         joins = layout.joins.values()

@@ -117,10 +117,9 @@ def _any_moment(text: pl.Expr, patterns: Sequence[Pattern]) -> pl.Expr:
 
 def _offset(parts: pl.Expr) -> pl.Expr:
     part = parts.struct.field
-    minutes = (_number(part("hours")) * 60 + _number(part("minutes"))) * pl.when(part("sign") == "-").then(
-        -1
-    ).otherwise(1)
-    return (minutes * 60 * 10**6).cast(pl.Duration("us"))
+    sign = pl.when(part("sign") == "-").then(-1).otherwise(1)
+    minutes = _number(part("hours")) * 60 + _number(part("minutes"))
+    return (minutes * sign * 60 * 10**6).cast(pl.Duration("us"))
 
 
 def _number(digits: pl.Expr) -> pl.Expr:

@@ -117,7 +117,7 @@ def _finite(digits: str) -> float:
 def _cut(text: pl.Expr, split: SplitValues) -> pl.Expr:
     if split.escape is None:
         return text.str.split(split.delimiter)
-    escape, delimiter = (f"\\x{{{ord(character):x}}}" for character in (split.escape, split.delimiter))
+    escape, delimiter = pl.escape_regex(split.escape), pl.escape_regex(split.delimiter)
     # An escape with nothing after it stands for itself.
     text = text.str.replace(f"(?s)^(?:{escape}.|[^{escape}])*({escape})$", "${0}${1}")
     pieces = (text + split.delimiter).str.extract_all(f"(?s)(?:{escape}.|[^{escape}{delimiter}])*{delimiter}")

@@ -61,7 +61,7 @@ def in_dialect(spelling: Spelling, dialect: Dialect) -> Spelling:
         return spelling
     # Spreadsheets group digits with spaces that do not break.
     marks = [" ", "\xa0", "\u202f"] if thousands == " " else [thousands] if thousands else []
-    mark, separator = (f"[{''.join(f'\\x{{{ord(c):x}}}' for c in choice)}]" for choice in (marks, point))
+    mark, separator = f"[{pl.escape_regex(''.join(marks))}]", pl.escape_regex(point)
     grouped = f"|[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{3}})+" if marks else ""
     shape = f"^[+-]?(?:[0-9]*{grouped})(?:{separator}[0-9]*)?(?:[eE][+-]?[0-9]+)?$"
 
