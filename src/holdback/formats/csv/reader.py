@@ -14,10 +14,11 @@ from holdback.errors import Fatal, Refused
 from holdback.formats.csv.reader_cells import Table
 from holdback.formats.csv.reader_syntax import MAX_CELLS, Syntax, record_ends
 from holdback.formats.input import header
+from holdback.formats.input.decoding import check_encoding
 from holdback.formats.input.files import InputFile
 from holdback.formats.input.header import Binding, unnamed
 from holdback.formats.input.reader import BROKEN, BROKEN_TEXT, Block, Dialect, FormatReader, Reading, Records
-from holdback.formats.input.text import Lines, Piece, Text, TextBlock, TextFile, check_encoding, count_lines
+from holdback.formats.input.text import Lines, Piece, Text, TextBlock, TextFile, count_lines
 from holdback.formats.schema import Count
 from holdback.values import box, box_value
 from holdback.values.hidden import LINE

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from holdback.config import Model
 from holdback.errors import Fatal, Refused
+from holdback.formats.input.decoding import check_encoding
 from holdback.formats.input.files import InputFile
 from holdback.formats.input.header import extras_column
 from holdback.formats.input.reader import (
@@ -23,7 +24,7 @@ from holdback.formats.input.reader import (
     Records,
     least_row_bytes,
 )
-from holdback.formats.input.text import Lines, Piece, Text, TextBlock, TextFile, check_encoding, numbered_lines
+from holdback.formats.input.text import Lines, Piece, Text, TextBlock, TextFile, numbered_lines
 from holdback.formats.schema import Column, Count
 from holdback.values import LINE, NUMBERS, hidden
 

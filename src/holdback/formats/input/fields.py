@@ -7,9 +7,10 @@ from typing import NamedTuple
 import polars as pl
 
 from holdback.errors import Fatal
+from holdback.formats.input.decoding import check_encoding
 from holdback.formats.input.files import InputFile
 from holdback.formats.input.reader import MAX_RECORD_BYTES
-from holdback.formats.input.text import TextFile, check_encoding
+from holdback.formats.input.text import TextFile
 from holdback.values import EXTRAS, MAP
 from holdback.values.series import listed, nulls
 

@@ -12,13 +12,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain
 from typing import BinaryIO, Protocol
 
 import polars as pl
 from msgspec import Struct
 
-from holdback.errors import Fatal, Refused
+from holdback.errors import Fatal
+from holdback.formats.input.decoding import transcoded, without_footer
 from holdback.formats.input.files import InputFile, fault_at
 from holdback.formats.input.reader import BROKEN_TEXT, MAX_RECORD_BYTES, Records, least_row_bytes
 from holdback.values.hidden import LINE
@@ -28,24 +28,6 @@ _CHUNK_BYTES = 2**20
 _FIRST_LOOK = 4096
 _SAMPLE_BYTES, _SAMPLE_STEP = 2**10, 2**17
 _LINE_END = re.compile(rb"\r\n?|\n")
-
-
-def check_encoding(name: str) -> str:
-    """Python's own name for it."""
-    try:
-        "".encode(name)  # refuses the codecs that are not about text, such as zlib
-        found = codecs.lookup(name).name
-        codecs.getincrementaldecoder(found)(_marking()).decode(b"", True)
-    except LookupError, ValueError:
-        remedy = "name a Python codec, such as utf-8, cp1252, latin-1 or utf-16"
-        raise Refused(f"`{name}` is not a text `encoding`", at=name, remedy=remedy) from None
-    return "utf-8" if found == "utf-8-sig" else found
-
-
-def _marking() -> str:
-    """The name of an error handler that leaves invalid UTF-8 for undecodable bytes, to be found as in any file."""
-    codecs.register_error("holdback.mark", lambda error: ("\udcff", getattr(error, "end", 0)))
-    return "holdback.mark"
 
 
 def count_lines(data: bytes) -> int:
@@ -77,33 +59,8 @@ class TextFile(Struct, frozen=True):
     def _chunks(self, stream: BinaryIO) -> Iterator[bytes]:
         chunks: Iterator[bytes] = iter(partial(stream.read, _CHUNK_BYTES), b"")
         if self.encoding != "utf-8":
-            chunks = self._transcoded(chunks)
-        return self._without_footer(chunks) if self.skip_footer else chunks
-
-    def _transcoded(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
-        first = next(chunks, b"")
-        if first.startswith(codecs.BOM_UTF8):
-            fault = f"{self.file.path} starts with the byte order mark of UTF-8, so it is not {self.encoding}"
-            raise Fatal(fault, remedy="remove the `encoding` option")
-        try:
-            for text in codecs.iterdecode(chain([first], chunks), self.encoding, _marking()):
-                yield text.encode(errors="surrogatepass")
-        except UnicodeError:
-            remedy = "check `encoding`; without a byte order mark, UTF-16 is named utf-16-le or utf-16-be"
-            raise Fatal(f"{self.file.path} is not {self.encoding} text", remedy=remedy) from None
-
-    def _without_footer(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
-        held = b""
-        for chunk in chunks:
-            held += chunk
-            body = held.rstrip(b"\r\n" + self.filler)
-            lines = body.splitlines(keepends=True)
-            footer_start = len(body) - sum(map(len, lines[-self.skip_footer :]))
-            yield held[:footer_start]
-            held = held[footer_start:]
-            if len(held) > MAX_RECORD_BYTES:
-                fault = f"{self.file.path} has {self.skip_footer} lines that are over {_limit()} together"
-                raise Fatal(fault, remedy="lower `skip_footer`, or check the file's line ends")
+            chunks = transcoded(chunks, self.encoding, self.file.path)
+        return without_footer(chunks, self.skip_footer, self.filler, self.file.path) if self.skip_footer else chunks
 
     def line_at(self, offset: int) -> int:
         """The physical line of a byte. It is counted afresh, since only messages need it."""
@@ -124,11 +81,8 @@ class TextFile(Struct, frozen=True):
         return self.fatal(offset, f"there are bytes that are not {self.encoding} text", remedy)
 
     def too_long(self, offset: int) -> Fatal:
-        return self.fatal(offset, f"a record is longer than the limit of {_limit()}", "check the file's line ends")
-
-
-def _limit() -> str:
-    return f"{MAX_RECORD_BYTES >> 20} MiB"
+        fault = f"a record is longer than the limit of {MAX_RECORD_BYTES >> 20} MiB"
+        return self.fatal(offset, fault, "check the file's line ends")
 
 
 class Piece(Struct, frozen=True):

@@ -7,9 +7,10 @@ import re
 from xml.parsers import expat
 
 from holdback.errors import Fatal, Refused
+from holdback.formats.input.decoding import check_encoding
 from holdback.formats.input.fields import unicode_file, with_line_feeds
 from holdback.formats.input.files import InputFile, fault_at
-from holdback.formats.input.text import Text, TextFile, check_encoding, count_lines
+from holdback.formats.input.text import Text, TextFile, count_lines
 
 MAX_PROLOG_BYTES = 2**20
 
