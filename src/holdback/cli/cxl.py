@@ -23,23 +23,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from holdback.cxl import commands
+    from holdback.cxl.commands import PHASES
 
     try:
         _run(args)
     except Error as error:
-        error.code = commands.PHASES.get(error.code, error.code)
-        print(error, file=sys.stderr)
-        return error.exit_code
+        error.code = PHASES.get(error.code, error.code)
+        raise
     return 0
 
 
 def _run(args: argparse.Namespace) -> None:
     from holdback.cxl import commands
+    from holdback.cxl.syntax.layout import lay_out
 
     source = commands.read_source(args.file, getattr(args, "expr", None))
     if args.action == "fmt":
-        print(commands.lay_out(source), end="")
+        print(lay_out(source), end="")
         return
     record = commands.read_record(args.field, args.record)
     if args.action == "check":

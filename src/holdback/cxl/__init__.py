@@ -4,7 +4,6 @@
 """
 
 from holdback.cxl.expression import Expression, compile_call, compile_expression
-from holdback.cxl.lowering.statements import TRACE
 from holdback.cxl.machine.run import READ, READ_SEPARATOR
 from holdback.cxl.modules import Modules
 from holdback.cxl.predicate import Conjunct, split_predicate
@@ -15,7 +14,7 @@ from holdback.cxl.totals import Totals, compile_rules, compile_totals
 from holdback.cxl.windows import WindowCall
 
 __all__ = [
-    "ELEMENT", "READ", "READ_SEPARATOR", "TRACE",
+    "ELEMENT", "READ", "READ_SEPARATOR",
     "Conjunct", "Expression", "Modules", "Outcome", "Program", "Scope", "Stage", "Totals", "Variable", "WindowCall",
     "compile_call", "compile_expression", "compile_program", "compile_rules", "compile_totals", "split_predicate",
 ]  # fmt: skip

@@ -16,12 +16,9 @@ from holdback.config import read_text
 from holdback.cxl.modules import Modules
 from holdback.cxl.program import Program, compile_program
 from holdback.cxl.scope import Scope, Variable
-from holdback.cxl.syntax.layout import lay_out
 from holdback.cxl.syntax.source import SYNTAX, UNKNOWN_NAME, WRONG_TYPE, Source, quoted
 from holdback.errors import Error, Refused
 from holdback.values import DATETIME, DETAIL, FIELD, PREFIX, from_python, hidden, to_python, type_of
-
-__all__ = ["PHASES", "BadInput", "Source", "check", "evaluate", "lay_out", "read_record", "read_source", "to_json"]
 
 type Record = Mapping[str, Any]
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from holdback.config import read_text
+from holdback.config.yaml import MAX_FILE_BYTES
 from holdback.cxl.syntax import tree
 from holdback.cxl.syntax.parser import parse_script
 from holdback.cxl.syntax.source import SYNTAX, UNKNOWN_NAME, Source, quoted
 from holdback.errors import did_you_mean
 
-MAX_FILE_BYTES = 2**20
 MAX_TOTAL_BYTES = 16 * 2**20
 MAX_MODULES = 64
 MAX_LEVELS = 32

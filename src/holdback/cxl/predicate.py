@@ -28,7 +28,6 @@ class Conjunct(Struct, frozen=True):
     left: Expression | None = None
     right: Expression | None = None
     left_qualifier: str = ""
-    right_qualifier: str = ""
 
 
 def split_predicate(source: str, scope: Scope) -> list[Conjunct]:
@@ -60,7 +59,7 @@ def _conjunct(node: tree.Node, env: Environment, scope: Scope) -> Conjunct:
         left, right = compile_node(node.left, env, scope), compile_node(node.right, env, scope)
         sides = [*_inputs(left)], [*_inputs(right)]
         if len(sides[0]) == len(sides[1]) == 1 and sides[0] != sides[1]:
-            return Conjunct(condition, _inputs(condition), node.operator, left, right, sides[0][0], sides[1][0])
+            return Conjunct(condition, _inputs(condition), node.operator, left, right, sides[0][0])
     return Conjunct(condition, _inputs(condition))
 
 

@@ -120,7 +120,8 @@ class _Transform(Lowering):
         yielded = None
         for node in statements:
             with self.placed(node, env):
-                self._refuse_if_not_simple(node)
+                if self.simple:
+                    self._refuse_if_not_simple(node)
                 match node:
                     case tree.Let():
                         env = self.let(node, env)
@@ -140,13 +141,11 @@ class _Transform(Lowering):
 
     def _refuse_if_not_simple(self, node: tree.Node) -> None:
         match node:
-            case tree.EmitEach() | tree.Distinct() | tree.Emit(target=tree.Dollar(namespace="pipeline" | "source")) if (
-                self.simple
-            ):
-                what = {tree.EmitEach: "`emit each`", tree.Distinct: "`distinct`"}.get(
-                    type(node), "writing this variable"
+            case tree.EmitEach() | tree.Distinct() | tree.Emit(target=tree.Dollar(namespace="pipeline" | "source")):
+                what = {tree.EmitEach: "`emit each`", tree.Distinct: "`distinct`", tree.Emit: "writing this variable"}
+                raise mismatch(
+                    f"{what[type(node)]} is not possible in a combine", "do it in a transform after the combine"
                 )
-                raise mismatch(f"{what} is not possible in a combine", "do it in a transform after the combine")
 
     def _emit(self, node: tree.Emit, env: Environment, emits: Emits) -> None:
         if isinstance(node.target, str):

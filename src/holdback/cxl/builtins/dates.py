@@ -88,11 +88,9 @@ def diff_days(build: Builder, moment: Value, other: Value) -> pl.Expr:
     "1",
 )
 def diff_months(build: Builder, moment: Value, other: Value) -> pl.Expr:
-    def difference(part: partial[pl.Expr]) -> pl.Expr:
-        return part(moment) - part(other)
-
-    months = build.column(difference(partial(year, build)) * 12 + difference(partial(month, build)))
-    unfinished = difference(partial(day, build)) * months < 0
+    years, months, days = (part(build, moment) - part(build, other) for part in (year, month, day))
+    months = build.column(years * 12 + months)
+    unfinished = days * months < 0
     return months - months.sign() * unfinished.cast(pl.Int64)
 
 

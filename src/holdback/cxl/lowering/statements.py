@@ -1,6 +1,6 @@
 """What the statements of a transform and of an aggregate have in common."""
 
-import logging
+from contextlib import nullcontext
 
 from holdback.cxl.lowering.environment import Environment
 from holdback.cxl.lowering.lowering import Lowering
@@ -9,9 +9,7 @@ from holdback.cxl.scope import Scope
 from holdback.cxl.syntax import tree
 from holdback.cxl.syntax.parser import parse_script
 from holdback.cxl.syntax.source import Source
-
-TRACE = 5
-_LEVELS = {"trace": TRACE, "debug": logging.DEBUG, "info": logging.INFO, "warn": logging.WARN, "error": logging.ERROR}
+from holdback.logs import LEVELS
 
 
 def opened(source: Source, scope: Scope) -> tuple[tuple[tree.Node, ...], Environment]:
@@ -28,10 +26,8 @@ def lower_plain(lowering: Lowering, node: tree.Node, env: Environment) -> None:
             case tree.Filter():
                 kept = build.name(lowering.condition(node.condition, env).is_true())
                 build.steps.append(Keep(kept))
-            case tree.Trace(guard=None):
-                build.log(_LEVELS[node.level], lowering.lower(node.message, env).text().fill_null("null"))
-            case tree.Trace(guard=tree.Node() as guard):
-                with build.only_if(lowering.lower(guard, env).is_true()):
-                    build.log(_LEVELS[node.level], lowering.lower(node.message, env).text().fill_null("null"))
+            case tree.Trace(guard=guard):
+                with build.only_if(lowering.lower(guard, env).is_true()) if guard else nullcontext():
+                    build.log(LEVELS[node.level], lowering.lower(node.message, env).text().fill_null("null"))
             case tree.Evaluate():
                 lowering.lower(node.value, env)
