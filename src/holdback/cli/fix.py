@@ -4,11 +4,10 @@ import argparse
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from holdback.cli.flags import add_pipeline_arguments, options_of, same_run
-from holdback.cli.terminal import Terminal, is_screen
+from holdback.cli.terminal import Terminal
 from holdback.report.wording import some
 
 if TYPE_CHECKING:
@@ -28,8 +27,7 @@ def main(args: argparse.Namespace) -> int:
     with terminal.attached(args.log_level):
         from holdback.api.rehearsal import list_fixes
 
-        hooks = terminal.hooks()
-        with terminal.showing_progress(hooks) if is_screen(sys.stderr) else nullcontext():
+        with terminal.watching() as hooks:
             listing = list_fixes(args.pipeline, args.output, options_of(args), hooks)
     print(*_advice(listing, same_run(args)), sep="\n")
     return 0

@@ -4,12 +4,11 @@ import argparse
 import logging
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from holdback.cli.flags import add_fixes_argument, add_pipeline_arguments, options_of, same_run
-from holdback.cli.terminal import Terminal, is_screen
+from holdback.cli.terminal import Terminal
 from holdback.errors import Refused
 
 if TYPE_CHECKING:
@@ -70,12 +69,11 @@ def main(args: argparse.Namespace) -> int:
         from holdback.api.running import explained, perform
         from holdback.report.summary import Invocation, summary
 
-        options, hooks = options_of(args), terminal.hooks()
-        if args.explain:
-            print(explained(args.pipeline, args.explain, options, hooks))
-            return 0
-        with nullcontext() if args.quiet or not is_screen(sys.stderr) else terminal.showing_progress(hooks):
-            result = perform(args.pipeline, options, hooks)
+        with terminal.watching(quiet=args.quiet or bool(args.explain)) as hooks:
+            if args.explain:
+                print(explained(args.pipeline, args.explain, options_of(args), hooks))
+                return 0
+            result = perform(args.pipeline, options_of(args), hooks)
         if args.dry_run and not args.dry_run_n:
             _print_outputs(result.execution)
             return 0
@@ -83,12 +81,9 @@ def main(args: argparse.Namespace) -> int:
             with terminal.signals.cancellable():
                 sys.stdout.flush()
                 sys.stdout.buffer.write(result.preview)
-        for line in (
-            ()
-            if args.quiet
-            else summary(result.execution, Invocation(same_run(args), vars(args).get("fixes"), args.report))
-        ):
-            logging.getLogger("holdback").info("%s", line.text, extra={"tone": line.tone})
+        if not args.quiet:
+            for line in summary(result.execution, Invocation(same_run(args), args.fixes, args.report)):
+                logging.getLogger("holdback").info("%s", line.text, extra={"tone": line.tone})
         return result.exit_code
 
 

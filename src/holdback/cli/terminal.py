@@ -41,11 +41,6 @@ class Terminal(logging.Handler):
         self.progress: ProgressLine | None = None
         self.signals = Signals(lambda: bool(self.execution and self.execution.publishing))
 
-    def hooks(self) -> Hooks:
-        from holdback.api.running import Hooks
-
-        return Hooks(on_start=self.follow, cancellable=self.signals.cancellable, check_cancelled=self.signals.check)
-
     def follow(self, execution: Execution) -> None:
         self.execution = execution
 
@@ -60,13 +55,20 @@ class Terminal(logging.Handler):
             print(text, file=stream)
 
     @contextmanager
-    def showing_progress(self, hooks: Hooks) -> Iterator[None]:
+    def watching(self, *, quiet: bool = False) -> Iterator[Hooks]:
+        """The hooks by which a run heeds signals and, on a screen, shows its progress."""
+        from holdback.api.running import Hooks
+
+        hooks = Hooks(on_start=self.follow, cancellable=self.signals.cancellable, check_cancelled=self.signals.check)
+        if quiet or not is_screen(sys.stderr):
+            yield hooks
+            return
         from holdback.cli.progress import ProgressLine
 
         self.progress = hooks.observer = progress = ProgressLine(sys.stderr)
         hooks.on_task = progress.on_task
         with progress.drawn():
-            yield
+            yield hooks
 
     @contextmanager
     def attached(self, level: str) -> Iterator[None]:

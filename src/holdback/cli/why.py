@@ -2,10 +2,9 @@
 
 import argparse
 import sys
-from contextlib import nullcontext
 
 from holdback.cli.flags import add_fixes_argument, add_pipeline_arguments, options_of
-from holdback.cli.terminal import Terminal, is_screen
+from holdback.cli.terminal import Terminal
 from holdback.errors import Refused
 
 
@@ -32,8 +31,7 @@ def main(args: argparse.Namespace) -> int:
         from holdback.api.rehearsal import Asked, tell
 
         asked = Asked(key=args.key, row=args.row, total=total, where=where, source=args.source)
-        hooks = terminal.hooks()
-        with terminal.showing_progress(hooks) if is_screen(sys.stderr) else nullcontext():
+        with terminal.watching() as hooks:
             story = tell(args.pipeline, asked, options_of(args), hooks)
         with terminal.signals.cancellable():
             sys.stdout.writelines(story.json_pieces() if args.json else [f"{story}\n"])

@@ -19,6 +19,7 @@ from holdback.report.fixes.lineage import Check, fields_behind
 from holdback.report.fixes.overlay import Fixes
 from holdback.report.fixes.patch import CHECK, LINES
 from holdback.report.fixes.sheet import COLUMNS, WHOLE_LINE, write_sheet
+from holdback.report.streams import count_origins, rows_of
 from holdback.runtime import Rows, SortKey, Table, concat, first_rows, lookup, park, sort, without
 from holdback.values import CATEGORY, DETAIL, EXTRAS, FIELD, FILE, LINE, MAP, hidden
 
@@ -39,9 +40,8 @@ class Listing(NamedTuple):
 def write_listing(fixes: Fixes, execution: Execution, ledger: Ledger) -> Listing:
     plan, engine = execution.plan, ledger.engine
     found = [rows for source in plan.sources if (rows := _cells_to_fix(source, execution, ledger))]
-    failed_lines = sum(sum(first_rows(rows.map(lambda frame: frame[[ORIGIN]]), [ORIGIN]).map(len)) for rows in found)
-    earlier = fixes.sheet or Table([engine.store().keep(_BLANK)])
-    old = earlier.stream(engine)
+    failed_lines = sum(map(count_origins, found))
+    old, kept = (fixes.sheet.stream(engine), fixes.sheet.height) if fixes.sheet else (rows_of(_BLANK, engine), 0)
     known = park(old.map(lambda frame: located(frame, plan.sources).select(ORIGIN, "check", column="field")))
     unchecked = park(known.stream(engine).map(lambda frame: frame.filter(pl.col("check").is_null())))
     cell = [ORIGIN, "column"]
@@ -52,7 +52,7 @@ def write_listing(fixes: Fixes, execution: Execution, ledger: Ledger) -> Listing
         write_sheet(fixes.path, rows.map(lambda frame: frame[_BLANK.columns]), execution)
     blank = added + sum(old.map(lambda frame: frame.filter(~IS_FILLED).height))
     totals = ledger.count(lambda topic: bool(plan.steps[topic.origin].feeds))
-    return Listing(fixes.path, added, earlier.height, blank, failed_lines, totals)
+    return Listing(fixes.path, added, kept, blank, failed_lines, totals)
 
 
 def _cells_to_fix(source: Source, execution: Execution, ledger: Ledger) -> Rows | None:

@@ -9,7 +9,7 @@ import polars as pl
 
 from holdback.commit.accounts import Accounts
 from holdback.commit.corrections import Corrections
-from holdback.nodes.origin import NUMBER_BITS, ORIGIN, number_of, step_of
+from holdback.nodes.origin import ORIGIN, number_of, step_of
 from holdback.nodes.run import Patch, Run
 from holdback.plan import Plan
 from holdback.report.fixes.entries import answers, refusal, refuse_conflicts
@@ -48,8 +48,7 @@ class Fixes(Corrections):
         return {
             source.name: SourcePatch(source.input, own, self.path, self.listing)
             for source in plan.sources
-            for own in [[s for s in self.spans if s.first >> NUMBER_BITS <= source.number <= s.last >> NUMBER_BITS]]
-            if own or self.listing
+            if (own := [span for span in self.spans if source.number in span.steps]) or self.listing
         }
 
     def verify(self, run: Run, accounts: Accounts) -> None:
@@ -60,9 +59,7 @@ class Fixes(Corrections):
 
     def _refuse_outdated(self, run: Run) -> None:
         notes = run.engine.notes
-        steps = {
-            step for span in self.spans for step in range(span.first >> NUMBER_BITS, (span.last >> NUMBER_BITS) + 1)
-        }
+        steps = {step for span in self.spans for step in span.steps}
         read = step_of().replace_strict({step: notes.counts[step, "created"] for step in steps}, return_dtype=pl.Int64)
         lines = [block.load()[LINE] for block in notes.blocks.get(STALE, ())]
         lines += [span.fixes.load().filter(number_of() > read)[LINE] for span in self.spans if not run.row_limit]

@@ -28,6 +28,10 @@ class Span(NamedTuple):
     last: int
     fixes: Table
 
+    @property
+    def steps(self) -> range:
+        return range(self.first >> NUMBER_BITS, (self.last >> NUMBER_BITS) + 1)
+
 
 class SourcePatch(Struct, frozen=True):
     reader: Input

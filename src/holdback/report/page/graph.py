@@ -63,12 +63,10 @@ def lay_out(plan: Plan, accounts: Accounts) -> Graph:
     def top(depth: int) -> int:
         return _MARGIN + depth * (HEIGHT + _DROP)
 
-    boxes = [
-        Box(step, centres[step] - WIDTH // 2, top(depths[step]), _note(step), step.number in members, failed)
-        for step in plan.steps
-        for failed in [accounts.nodes[step.name].failed if accounts.nodes else 0]
-    ]
-    arrows = []
+    boxes, arrows = [], []
+    for step in plan.steps:
+        x, failed = centres[step] - WIDTH // 2, accounts.nodes[step.name].failed if accounts.nodes else 0
+        boxes.append(Box(step, x, top(depths[step]), _note(step), step.number in members, failed))
     for step, index, route in routes:
         feed, xs = step.feeds[index], [centres[stop] for stop in route]
         xs[0], xs[-1] = xs[0] + _lean(xs[1] - xs[0]), xs[-1] + _lean(xs[-2] - xs[-1])

@@ -9,6 +9,7 @@ from holdback.commit.execution import Execution
 from holdback.cxl import READ
 from holdback.nodes.failures import ROLE, STEP, Role
 from holdback.nodes.origin import MAX_STEPS, ORIGIN, number_of, step_of
+from holdback.report.streams import rows_of
 from holdback.report.why.events import SCHEMA, Event, as_json, events
 from holdback.report.why.question import Group, Total
 from holdback.report.why.tracer import BEHIND, EVENTS, NAMES, Tracer
@@ -24,8 +25,8 @@ class Evidence:
 
     def __init__(self, tracer: Tracer, execution: Execution) -> None:
         self.tracer, self.execution, self.engine = tracer, execution, tracer.run.engine
-        self.nothing = self._rows(pl.DataFrame(schema=SCHEMA))
-        no_names = self._rows(pl.DataFrame(schema={ORIGIN: pl.Int64, "name": pl.String}))
+        self.nothing = rows_of(pl.DataFrame(schema=SCHEMA), self.engine)
+        no_names = rows_of(pl.DataFrame(schema={ORIGIN: pl.Int64, "name": pl.String}), self.engine)
         self.names = park(first_rows(concat([no_names, *self._noted(NAMES)]), [ORIGIN]))
         table = tracer.ledger.table(lambda topic: not topic.witnesses)
         # One at a time, so that no failure gets the columns of another step's.
@@ -61,9 +62,6 @@ class Evidence:
             "retracted": self._finished(lookup(retracted, park(reasons), [ORIGIN])),
             "failed_earlier": self._finished(without(first_rows(earlier, [ORIGIN]), links, [ORIGIN])),
         }
-
-    def _rows(self, frame: pl.DataFrame) -> Rows:
-        return Table([self.engine.store().keep(frame)]).stream(self.engine)
 
     def _noted(self, topic: Topic) -> list[Rows]:
         blocks = self.engine.notes.blocks.get(topic)

@@ -54,11 +54,10 @@ def _journey(entry: Fields) -> Iterator[str]:
     if len(passes) > 2 * MAX_ENTRIES:
         passes = [*passes[:MAX_ENTRIES], None, *passes[-MAX_ENTRIES:]]
     for one in passes:
-        yield (
-            f"  pass {one['pass']}: {_values(one['values']) if one['values'] is not None else 'absent'}"
-            if one
-            else "  …"
-        )
+        if one is None:
+            yield "  …"
+        else:
+            yield f"  pass {one['pass']}: {'absent' if one['values'] is None else _values(one['values'])}"
     width = max((len(step["node"]) for step in entry["steps"]), default=0)
     for step in entry["steps"]:
         yield f"  {step['node']:<{width}}  {_outcome(step)}"

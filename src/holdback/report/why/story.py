@@ -11,13 +11,14 @@ import polars as pl
 from holdback.commit.execution import Execution
 from holdback.errors import Refused
 from holdback.nodes.origin import ORIGIN, step_of
+from holdback.report.streams import count_origins
 from holdback.report.why.events import Event
 from holdback.report.why.evidence import Evidence
 from holdback.report.why.journey import Fields, Journey, cause, place
 from holdback.report.why.prose import as_text
 from holdback.report.why.question import Line, Total
 from holdback.report.why.tracer import Tracer
-from holdback.runtime import Rows, Table, first_rows, park
+from holdback.runtime import Table, park
 
 
 class Listed(NamedTuple):
@@ -46,7 +47,9 @@ class Story:
             self._lists |= {name: self._members(table) for name, table in evidence.behind(question).items()}
         else:
             for name, event in (("lines_written", Event.WRITTEN), ("lines_held_back", Event.DEAD_LETTER)):
-                self._head[name] = _origins(lines.stream(evidence.engine).map(_where(pl.col("event") == event.value)))
+                self._head[name] = count_origins(
+                    lines.stream(evidence.engine).map(_where(pl.col("event") == event.value))
+                )
 
     def to_dict(self) -> Fields:
         """Everything, in memory."""
@@ -70,7 +73,7 @@ class Story:
             for _, own in groupby(_each(events), itemgetter(ORIGIN)):
                 yield self._redacted(Journey(self._tracer, own).told())
 
-        return Listed(_origins(events.stream(self._tracer.run.engine)), entries)
+        return Listed(count_origins(events.stream(self._tracer.run.engine)), entries)
 
     def _members(self, events: Table) -> Listed:
         def entries() -> Iterator[Fields]:
@@ -88,10 +91,6 @@ class Story:
 
 def _where(condition: pl.Expr) -> Callable[[pl.DataFrame], pl.DataFrame]:
     return lambda frame: frame.filter(condition)
-
-
-def _origins(events: Rows) -> int:
-    return sum(first_rows(events.map(lambda frame: frame[[ORIGIN]]), [ORIGIN]).map(len))
 
 
 def _each(table: Table) -> Iterator[Fields]:

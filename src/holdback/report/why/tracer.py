@@ -16,6 +16,7 @@ from holdback.nodes.origin import NUMBER_BITS, ORIGIN, origin_of
 from holdback.nodes.run import Run
 from holdback.nodes.step import Step
 from holdback.plan import Plan
+from holdback.report.streams import rows_of
 from holdback.report.why.events import Event, as_json, events, filtered, texts
 from holdback.report.why.question import Group, Line, Question, Total
 from holdback.report.why.statements import stages
@@ -42,7 +43,7 @@ class Tracer(Observer):
         run.tap, run.keeps_condemned = self._tap, True
         if isinstance(line := self.question, Line):
             origin = pl.DataFrame({ORIGIN: [(line.source.number << NUMBER_BITS) + line.row]})
-            self.follow(line.source, Table([run.engine.store().keep(origin)]).stream(run.engine))
+            self.follow(line.source, rows_of(origin, run.engine))
 
     def phase(self, phase: Phase, number: int) -> None:
         self.current_pass = number
@@ -64,8 +65,9 @@ class Tracer(Observer):
 
     def follow(self, maker: Step, rows: Rows) -> None:
         origins = rows.map(lambda frame: frame.select(ORIGIN, pl.lit(True).alias(_MARK)))
-        earlier = [table.stream(rows.engine) for table in [self.followed.get(maker.number)] if table]
-        self.followed[maker.number] = park(first_rows(concat([*earlier, origins]), [ORIGIN]))
+        if earlier := self.followed.get(maker.number):
+            origins = concat([earlier.stream(rows.engine), origins])
+        self.followed[maker.number] = park(first_rows(origins, [ORIGIN]))
 
     def among_followed(self, rows: Rows) -> Rows:
         marked = self._marked(rows, self.followed)
