@@ -1,14 +1,12 @@
-import argparse
 import json
 
 import pytest
 
-from holdback.cli import cxl
+from holdback.cli import main
 
 
 def command(*arguments):
-    cxl.add_arguments(parser := argparse.ArgumentParser())
-    return cxl.main(parser.parse_args(arguments))
+    return main(["cxl", *arguments])
 
 
 @pytest.mark.parametrize(

@@ -143,9 +143,8 @@ class _Transform(Lowering):
         match node:
             case tree.EmitEach() | tree.Distinct() | tree.Emit(target=tree.Dollar(namespace="pipeline" | "source")):
                 what = {tree.EmitEach: "`emit each`", tree.Distinct: "`distinct`", tree.Emit: "writing this variable"}
-                raise mismatch(
-                    f"{what[type(node)]} is not possible in a combine", "do it in a transform after the combine"
-                )
+                remedy = "do it in a transform after the combine"
+                raise mismatch(f"{what[type(node)]} is not possible in a combine", remedy)
 
     def _emit(self, node: tree.Emit, env: Environment, emits: Emits) -> None:
         if isinstance(node.target, str):

@@ -47,9 +47,8 @@ class Story:
             self._lists |= {name: self._members(table) for name, table in evidence.behind(question).items()}
         else:
             for name, event in (("lines_written", Event.WRITTEN), ("lines_held_back", Event.DEAD_LETTER)):
-                self._head[name] = count_origins(
-                    lines.stream(evidence.engine).map(_where(pl.col("event") == event.value))
-                )
+                having = lines.stream(evidence.engine).map(_where(pl.col("event") == event.value))
+                self._head[name] = count_origins(having)
 
     def to_dict(self) -> Fields:
         """Everything, in memory."""
