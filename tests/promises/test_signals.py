@@ -29,10 +29,12 @@ def test_a_signal_ends_any_phase_and_leaves_only_the_result(phase, name):
     save_job(12, running=True)
     before = files()
     command = [sys.executable, Path(__file__).with_name("signalled.py"), name, PHASES[phase], *RUN, "--result=r.json"]
+    command += ["--report=r.html"] * (phase == "the loop")
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (130, f"error: stopped by {name}; nothing was published\n")
     after = files()
     assert json.loads(after.pop("r.json"))["exit_code"] == 130
+    assert phase != "the loop" or b"stopped by SIG" in after.pop("r.html")
     assert after == before
     assert not Path("out").exists()
 

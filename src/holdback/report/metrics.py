@@ -66,7 +66,8 @@ class Record:
         plain: dict[str, Any] = msgspec.to_builtins(fields, enc_hook=str)
         if not plan:
             return plain
-        plain, redact = plan.document.redact_all(plain), plan.document.redact
+        plain.update(plan.document.redact_all(plain))
+        redact = plan.document.redact
         for owner, keys in ((plain, _BY_SOURCE), (plain["accounts"], ("sources", "nodes", "outputs"))):
             owner |= {key: {redact(name): item for name, item in owner[key].items()} for key in keys}
         return plain
