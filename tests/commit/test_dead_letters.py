@@ -54,6 +54,12 @@ def test_a_groups_rows_are_adjacent_with_triggers_first_and_name_the_earliest_fa
     assert datetime.fromisoformat(rows[1]["timestamp"]).tzinfo
 
 
+@pytest.mark.parametrize("expression", ["6 / v", "6 % v", "6.5 / v", '"6".to_decimal() / v'])
+def test_a_division_by_zero_blames_the_divisor(expression):
+    run(source("a", "v:int | 0"), transform(f"emit r = {expression}"))
+    assert letters("triggering_value") == "0"
+
+
 def test_a_trigger_is_as_it_entered_its_node_and_a_correlated_row_as_it_reached_the_sink():
     run(source("a", "k,v:int | A,02 | A,+0 | A, x | A,1,2", "k"), DIVIDE)
     assert (

@@ -3,7 +3,8 @@ from decimal import Decimal
 import pytest
 
 from holdback import Refused
-from tests.cxl.harness import refusal, run
+from holdback.cxl import compile_program, compile_totals
+from tests.cxl.harness import refusal, run, scope
 
 
 def test_a_function_takes_the_types_of_each_call(tmp_path):
@@ -40,7 +41,37 @@ def test_a_constant_is_as_exact_beside_a_decimal_as_a_literal(expression, value,
     assert repr(result) == repr([[{"a": value}]])
 
 
-@pytest.mark.parametrize("rate", ["m.GROSS", "(1 + m.VAT)", "(if price > 1 then m.VAT else m.OFF)"])
+ALLOWANCE = "let FREE = 100\nlet RATE = 0.2\nlet PLACES = 2"
+TAXABLE = [
+    "(if price > m.FREE then price - m.FREE else 0)",
+    "(match { price > m.FREE => price - m.FREE, _ => 0 })",
+    "((if price > m.FREE then price - m.FREE) ?? 0)",
+    "(price - m.FREE).max(0)",
+    "(price - m.FREE).clamp(0, m.FREE)",
+    "(price.max(m.FREE) - m.FREE)",
+]
+
+
+@pytest.mark.parametrize("taxable", TAXABLE)
+def test_an_amount_stays_a_decimal_on_the_branch_that_gives_a_whole_number(taxable, tmp_path):
+    (tmp_path / "m.cxl").write_text(ALLOWANCE)
+    source = f"use m\nemit net = price - ({taxable} * m.RATE).round(m.PLACES)"
+    result = run(source, [{"price": Decimal("150.00")}, {"price": Decimal("80.00")}], folder=tmp_path)
+    assert result == [[{"net": Decimal(140)}], [{"net": Decimal(80)}]]
+
+
+def test_a_column_made_with_constants_has_the_type_of_its_values(tmp_path):
+    (tmp_path / "m.cxl").write_text(ALLOWANCE)
+    names = scope(folder=tmp_path)
+    rows = compile_program("use m\nemit a = (price * m.RATE).round(m.PLACES)\nemit b = m.FREE", names)
+    totals = compile_totals("use m\nemit a = sum(price * m.RATE)\nemit b = count(*) + m.FREE", names, [])
+    for emitted in (rows.emitted, totals.emitted):
+        assert [type_.kind for type_ in emitted.values()] == ["decimal", "int"]
+
+
+@pytest.mark.parametrize(
+    "rate", ["m.GROSS", "(1 + m.VAT)", "(if price > 1 then m.VAT else m.OFF)", "(if price > 1 then m.VAT else 0)"]
+)
 def test_a_float_computed_from_constants_is_refused_beside_a_decimal(rate, tmp_path):
     (tmp_path / "m.cxl").write_text(RATES)
     with pytest.raises(Refused, match="to_decimal"):

@@ -149,7 +149,7 @@ class _Transform(Lowering):
     def _emit(self, node: tree.Emit, env: Environment, emits: Emits) -> None:
         if isinstance(node.target, str):
             with self.statement(node.target):
-                emits[node.target] = self.emitted[node.target] = self.lower(node.value, env)
+                emits[node.target] = self.emitted[node.target] = self.lower(node.value, env).known
                 # The rows of an earlier block keep the value that they were given.
                 earlier = self.sources.get(node.target, ()) if self.bodies else ()
                 self.sources[node.target] = frozenset(self.read.union(earlier))

@@ -98,7 +98,7 @@ def compile_totals(source: str, scope: Scope, keys: Sequence[str]) -> Totals:
                 lower_plain(groups.rows, node, env)
         for node, env in emits:
             with groups.emitting(name := str(node.target)):
-                groups.emitted[name] = groups.lower(node.value, env)
+                groups.emitted[name] = groups.lower(node.value, env).known
         return groups.totals()
 
 
@@ -159,7 +159,7 @@ class _Groups(Lowering):
 
     def aggregate(self, node: tree.AggregateFunction, env: Environment) -> Value:
         with self.rows.statement(self.field):
-            arguments = [self.rows.lower(argument, env) for argument in node.arguments]
+            arguments = [self.rows.lower(argument, env).known for argument in node.arguments]
         if node.function == "weighted_avg":
             arguments = list(beside_decimals(arguments))
         name = f"total{len(self.calls)}"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 
 import polars as pl
+from msgspec.structs import replace
 
 from holdback.cxl.builtins.table import Builtin, Parameter, builtins
 from holdback.cxl.lowering.builder import Builder
@@ -43,7 +44,7 @@ def call(build: Builder, receiver: Value, name: str, given: Sequence[Value | Clo
         arguments.append(passed)
 
     def lower(receiver: Value) -> Value:
-        result = entry.lower(build, Value(build.column(receiver.expr), receiver.type, receiver.literal), *arguments)
+        result = entry.lower(build, replace(receiver, expr=build.column(receiver.expr)), *arguments)
         return result if isinstance(result, Value) else Value(result, entry.result or receiver.type)
 
     # An argument of the wrong type gives null, even where a null argument has a meaning.
@@ -51,7 +52,7 @@ def call(build: Builder, receiver: Value, name: str, given: Sequence[Value | Clo
     with nullcontext() if fits is None else build.only_if(fits):
         cases = [[kind] for kind in entry.receivers]
         result = build.dispatch([receiver], cases, lower, entry.result or receiver.type) if cases else lower(receiver)
-    return result if fits is None else Value(pl.when(fits).then(result.expr), result.type)
+    return result if fits is None else result.where(fits)
 
 
 def narrowed(build: Builder, argument: Value, takes: str) -> Value:

@@ -83,7 +83,7 @@ def _picked(build: Builder, name: str, number: Value, others: list[Value], condi
     unified(beside_decimals([number, *others]), f"`{name}`")
     picked = choose(conditions, [*others, number])
     usable = [other.holds(*NUMBERS, Kind.NULL) for other in others if other.type == ANY]
-    return Value(pl.when(number.holds(*NUMBERS), *usable).then(picked.expr), picked.type)
+    return picked.where(number.holds(*NUMBERS), *usable)
 
 
 def _whole(build: Builder, number: Value, rounded: pl.Expr) -> Value:

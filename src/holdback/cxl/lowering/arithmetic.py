@@ -82,7 +82,7 @@ def _nonzero(build: Builder, symbol: str, left: Value, right: Value) -> Value:
         return right
     zero = build.column(decimals.is_zero(right.operand) if right.kind is Kind.DECIMAL else right.expr.eq_missing(0))
     if not build.lenient:
-        build.fail(zero & left.expr.is_not_null(), "division by zero: ", left, f" {symbol} ", right)
+        build.fail(zero & left.expr.is_not_null(), "division by zero: ", left, f" {symbol} ", right, blame=right)
     return build.stored(Value(pl.when(~zero).then(right.expr), right.type))
 
 

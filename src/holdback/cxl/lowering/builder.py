@@ -72,9 +72,15 @@ class Builder:
         yield self.steps
         self.steps, self.known = before
 
-    def fail(self, condition: pl.Expr, *message: str | Value | pl.Expr, category: str | None = None) -> None:
-        """Fails the rows that reach this point with the condition true. The message's first value is the culprit."""
-        culprit = next((part.text() for part in message if isinstance(part, Value)), null(STRING).expr)
+    def fail(
+        self,
+        condition: pl.Expr,
+        *message: str | Value | pl.Expr,
+        category: str | None = None,
+        blame: Value | None = None,
+    ) -> None:
+        """Fails the rows that reach this point with the condition true, and blames the message's first value."""
+        culprit = next((part.text() for part in (blame, *message) if isinstance(part, Value)), null(STRING).expr)
         detail = pl.concat_str(map(_shown, message))
         self.steps.append(Check(self.name(self._guarded(condition)), detail, culprit, category))
 

@@ -12,7 +12,7 @@ from holdback import values
 from holdback.cxl.syntax.source import WRONG_TYPE, quoted
 from holdback.cxl.syntax.tree import Constant
 from holdback.errors import Refused
-from holdback.values import ANY, BOOL, FLOAT, MAX_SCALE, MAX_WHOLE_DIGITS, NULL, Kind, Type
+from holdback.values import ANY, BOOL, FLOAT, MAX_SCALE, MAX_WHOLE_DIGITS, NULL, NUMBERS, Kind, Type
 
 CONDITION_REMEDY = "compare it with something, as in `x > 0` or `not x.is_null()`"
 
@@ -38,6 +38,11 @@ class Value(Struct, frozen=True):
     @property
     def operand(self) -> tuple[pl.Expr, Type]:
         return self.expr, self.type
+
+    def where(self, *conditions: pl.Expr) -> Value:
+        """Null unless all the conditions are true."""
+        unboxed = self.unboxed and self.unboxed.where(*conditions)
+        return Value(pl.when(*conditions).then(self.expr), self.type, unboxed=unboxed)
 
     def as_type(self, type_: Type) -> pl.Expr:
         return values.convert(self.expr, self.type, type_)
@@ -122,8 +127,11 @@ def choose(
     type_ = common_type(results) or ANY
     if type_ == NULL:
         return null()
-    if type_ == ANY and {result.known.type for result in results} == {FLOAT}:
-        return in_box(choose(conditions, [result.known for result in results], store))
+    known = [result.known for result in results]
+    kinds = {result.kind for result in known} - {Kind.NULL}
+    # Left in their boxes, the Int of `else 0` would become a Float where a Decimal stays one, and then give null.
+    if type_ == ANY and (len(kinds) == 1 or kinds <= set(NUMBERS)) and common_type(known) not in (None, ANY):
+        return in_box(choose(conditions, known, store))
     chosen = results[-1].as_type(type_)
     for condition, result in reversed(list(zip(conditions, results, strict=False))):
         chosen = store(pl.when(condition).then(result.as_type(type_)).otherwise(chosen))
