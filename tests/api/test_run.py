@@ -103,6 +103,13 @@ def test_an_input_that_cannot_be_used_is_refused(inputs):
         holdback.run("pipeline.yaml", inputs=inputs)
 
 
+@pytest.mark.parametrize("call", [holdback.run, holdback.fix])
+@pytest.mark.parametrize(("name", "value"), [("inputs", pl.DataFrame(DATA)), ("param", ["A=1"]), ("threads", "2")])
+def test_a_keyword_of_the_wrong_type_is_named(call, name, value):
+    with pytest.raises(TypeError, match=f"`{name}` takes"):
+        call("pipeline.yaml", **{name: value})
+
+
 def test_a_stopped_run_raises():
     with pytest.raises(holdback.Stopped):
         holdback.run(pipeline(strategy="fail_fast"), inputs={"orders": pl.DataFrame(DATA)})

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING, Literal, Unpack, cast
 
 from holdback.api.options import FilePath, Pipeline, PlanOptions, RehearsalOptions, RunOptions
@@ -16,6 +17,13 @@ if TYPE_CHECKING:
 
 __all__ = ["Result", "explain", "fix", "run", "why"]
 
+_KEYWORD_TYPES: dict[str, tuple[type, str]] = {
+    "inputs": (Mapping, 'a dict by the names of Sources, as in {"orders": table}'),
+    "param": (Mapping, 'a dict, as in {"DAY": "2031-04-09"}'),
+    "threads": (Integral, "a whole number"),
+    "dry_run_n": (Integral, "a whole number"),
+}
+
 log = logging.getLogger("holdback")
 log.addHandler(logging.NullHandler())
 
@@ -26,7 +34,7 @@ def run(pipeline: Pipeline, **options: Unpack[RunOptions]) -> Result:
     `inputs` replaces a Source's files by a path or a data frame, and `write=False` publishes nothing.
     Dead letters are part of the result. A refused pipeline or a stopped run raises a `holdback.Error`.
     """
-    _refuse_unknown(options, RunOptions.__optional_keys__)
+    _check_keywords(options, RunOptions.__optional_keys__)
     least = LEVELS.get(options.get("log_level", ""), logging.NOTSET)
     with filtering(lambda record: record.levelno >= least):
         result = perform(pipeline, options, Hooks(keeps_frames=True))
@@ -38,7 +46,7 @@ def run(pipeline: Pipeline, **options: Unpack[RunOptions]) -> Result:
 
 def explain(pipeline: Pipeline, format: Literal["text", "json", "dot"] = "text", **options: Unpack[PlanOptions]) -> str:
     """The plan, as `holdback run --explain` prints it. No row is read."""
-    _refuse_unknown(options, PlanOptions.__optional_keys__)
+    _check_keywords(options, PlanOptions.__optional_keys__)
     return explained(pipeline, format, cast(RunOptions, options), Hooks())
 
 
@@ -58,7 +66,7 @@ def why(
     """
     from holdback.api.rehearsal import Asked, tell
 
-    _refuse_unknown(options, RehearsalOptions.__optional_keys__)
+    _check_keywords(options, RehearsalOptions.__optional_keys__)
     parts = key if isinstance(key, Sequence) and not isinstance(key, str) else [key]
     asked = Asked(
         key=None if key is None else [_as_argument(part) for part in parts],
@@ -74,7 +82,7 @@ def fix(pipeline: Pipeline, output: FilePath = "fixes.csv", **options: Unpack[Re
     """Add a row to the fixes file for each cell that is left to correct. Nothing else is written."""
     from holdback.api.rehearsal import list_fixes
 
-    _refuse_unknown(options, RehearsalOptions.__optional_keys__)
+    _check_keywords(options, RehearsalOptions.__optional_keys__)
     return list_fixes(pipeline, output, cast(RunOptions, options), Hooks())
 
 
@@ -82,6 +90,10 @@ def _as_argument(value: object) -> str:
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _refuse_unknown(options: PlanOptions, known: frozenset[str]) -> None:
+def _check_keywords(options: PlanOptions, known: frozenset[str]) -> None:
     for name in options.keys() - known:
         raise TypeError(f"unknown keyword `{name}`: {did_you_mean(name, sorted(known))}")
+    for name, value in options.items():
+        kind, wanted = _KEYWORD_TYPES.get(name, (object, ""))
+        if value is not None and not isinstance(value, kind):
+            raise TypeError(f"`{name}` takes {wanted}, not a value of type {type(value).__name__}")

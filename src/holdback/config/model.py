@@ -4,7 +4,7 @@ msgspec converts the scalars. The containers are walked here, so that each messa
 """
 
 from functools import cache
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, ClassVar, Literal, cast
 
 import msgspec
 from msgspec import inspect as kinds
@@ -16,6 +16,8 @@ Positive = Annotated[int, msgspec.Meta(ge=1)]
 
 class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Fields of type `str` hold Text, so they can be passed as an error's `at`."""
+
+    MISTAKEN_KEYS: ClassVar[dict[str, str]] = {}  # those that people expect here, each with its remedy
 
 
 class SortField(Model, frozen=True):
@@ -98,11 +100,21 @@ def _struct(value: dict[str, Any], kind: kinds.StructType, at: object) -> Any:
     fields = {field.encode_name: field for field in kind.fields}
     for name in value:
         if name not in fields:
-            raise Refused(f"unknown key `{name}`", at=name, remedy=did_you_mean(name, fields))
+            raise Refused(f"unknown key `{name}`", at=name, remedy=_for_unknown_key(name, value[name], kind))
     for name, field in fields.items():
         if field.required and name not in value:
             raise Refused(f"the key `{name}` is missing", at=at, remedy=f"add `{name}:` here")
     return kind.cls(**{fields[name].name: _convert(item, fields[name].type, name) for name, item in value.items()})
+
+
+def _for_unknown_key(name: str, value: object, kind: kinds.StructType) -> str:
+    if value is None and not name.isidentifier():
+        return "between `{` and `}`, a comma ends a value: put quotes around a text that holds one"
+    for field in kind.fields:
+        if isinstance(field.type, kinds.StructType) and any(name == one.encode_name for one in field.type.fields):
+            return f"it belongs under `{field.encode_name}`: check its indentation"
+    known = (field.encode_name for field in kind.fields)
+    return cast(type[Model], kind.cls).MISTAKEN_KEYS.get(name) or did_you_mean(name, known)
 
 
 def _describe(kind: kinds.Type) -> str:

@@ -17,6 +17,12 @@ class Text(str):
     bare = False  # written without quotes, so it may stand for a number or a boolean
     following: tuple[str, ...] = ()  # the file's lines that it spans
 
+    @property
+    def cut_by_comment(self) -> bool:
+        """Whether YAML took for a comment a `#` that looks like part of the text, since no space follows it."""
+        last = self.following[-1] if self.bare and self.following else ""
+        return any(self.endswith(last[: mark.start()].split()[-1]) for mark in re.finditer(r"(?<=\S)\s+#\S", last))
+
     def place_of(self, offset: int) -> Place | None:
         """Where the character at `offset` stands, as nearly as quoting and folding allow."""
         if self.place is None:

@@ -54,7 +54,7 @@ def load_yaml(text: str, file: str, *, shown: str | None = None) -> Any:
         raise Refused(
             f"not valid YAML: {error.problem or error.context}",
             at=document.place(mark) if mark else None,
-            remedy="check the indentation, and quote text that holds `: `, `#`, `{` or `[`",
+            remedy="check the indentation, and quote text that holds `: `, `#`, `*`, `{` or `[`",
         ) from None
     except (YAMLError, ValueError, AssertionError) as error:
         raise Refused(f"{file} is not valid YAML: {error}", remedy="correct or remove that text") from None

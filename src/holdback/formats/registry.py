@@ -28,6 +28,12 @@ _EXTENSIONS: dict[str, tuple[str, dict[str, str]]] = {
     ".parquet": ("parquet", {}),
     ".xlsx": ("xlsx", {}),
 }
+MISPLACED_OPTIONS = dict.fromkeys(
+    ("delimiter", "encoding", "has_header", "skip_rows", "skip_footer", "decimal_separator", "thousands_separator",
+     "null_values", "quote_char", "sheet", "record_path", "line_separator", "escape_formulas", "pretty"),
+    "a setting of the file's format belongs under `options`",
+)  # fmt: skip
+NO_TILDE = "only a shell knows `~`: write ${HOME} for your home folder, or ./~ for a folder of that name"
 _UNSUPPORTED = {"edifact": "EDIFACT", "x12": "X12", "hl7": "HL7", "swift": "SWIFT", "rest": "REST"}
 
 type Compression = Literal["gzip", "zstd"]

@@ -25,6 +25,8 @@ class Nullable(Model, frozen=True):
 
 
 class Column(Model, frozen=True):
+    MISTAKEN_KEYS = dict.fromkeys(("nullable", "optional"), "write it in the type, as in `type: {nullable: int}`")
+
     name: str
     type: str | Nullable
     source_name: str | None = None

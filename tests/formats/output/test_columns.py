@@ -65,6 +65,12 @@ def test_an_extra_that_is_missing_or_hidden_draws_a_warning(path, caplog):
     assert "W366" in second and "`x`" in second
 
 
+def test_an_excluded_name_that_looks_misspelt_draws_a_warning(caplog):
+    text("path: o.csv, exclude: [Salary, names, other]", {"salary": INT, "name": INT}, [(1, 2)], [{"names": 3}])
+    (message,) = caplog.messages
+    assert "`Salary`" in message and "`salary` is written" in message
+
+
 def test_a_key_that_the_format_has_no_use_for_draws_a_warning(caplog):
     output("path: o.csv, preserve_nulls: true", ABC)
     assert "`preserve_nulls` has no effect" in caplog.text

@@ -153,9 +153,10 @@ def test_parquet_keeps_its_types():
     assert repr(drafted(None, "in.parquet")[0]) == repr([row])
 
 
-def test_a_sheet_is_read_below_its_title():
+def test_the_first_sheet_with_a_table_is_read_below_its_title():
     with xlsxwriter.Workbook("in.xlsx", {"default_date_format": "dd/mm/yyyy"}) as book:
         book.add_worksheet("Empty")
+        book.add_worksheet("Cover").write_column(0, 0, ["Sales report", "Made on Monday"])
         sheet = book.add_worksheet("Q1")
         for line, row in enumerate(
             [["Sales"], [], ["code", "day", "price"], ["007", date(2031, 4, 9), 0.1 + 0.2], [8]]

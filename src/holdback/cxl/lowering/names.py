@@ -10,6 +10,7 @@ from holdback.cxl.lowering.value import Value, constant, in_box, mismatch, null
 from holdback.cxl.modules import Module
 from holdback.cxl.scope import Scope
 from holdback.cxl.syntax import tree
+from holdback.cxl.syntax.lexer import KEYWORDS
 from holdback.cxl.syntax.source import UNKNOWN_NAME, quoted
 from holdback.errors import Refused, did_you_mean
 from holdback.values import ANY, MAP
@@ -132,6 +133,9 @@ def _unknown(lowering: Lowering, parts: Sequence[str], head: Value | None, env: 
         return _unknown_in_input(lowering.scope, parts)
     known = [binding.name for binding in env.bindings()]
     known += env.module.members if env.module else lowering.scope.columns
+    word = "null" if name == "None" else name.lower()
+    if word in KEYWORDS and word not in map(str.lower, known):
+        return _refused(f"unknown column {quoted(name)}", f"if you mean the keyword, it is written `{word}`")
     return _refused(f"unknown column {quoted(name)}", did_you_mean(name, known) if known else "there are no columns")
 
 

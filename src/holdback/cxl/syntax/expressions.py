@@ -100,6 +100,8 @@ class ExpressionParser:
             raise self.refusal(self.peek().at, message, "name its parts with `let`")
         self.depth += 1
         left = self._operand()
+        if self.peek().text == "is" and self.peek(1).text.lower() in ("null", "not", "none"):
+            raise self.refusal(self.peek().at, "there is no `is` operator", "write `x.is_null()` or `not x.is_null()`")
         while (binding := _BINDING.get(self.peek().kind, 0)) >= loosest:
             operator = self.advance()
             right = self.expression(binding if binding == _DEFAULT else binding + 1)

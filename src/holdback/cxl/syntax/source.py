@@ -30,6 +30,8 @@ class Source(Struct, frozen=True):
         return Place(self.file, self.text.count("\n", 0, start) + 1, offset - start + 1, line)
 
     def refusal(self, offset: int, code: str, message: str, remedy: str = "") -> Refused:
+        if code == SYNTAX and isinstance(self.text, Text) and self.text.cut_by_comment:
+            remedy = "YAML takes a `#` after a space for a comment: put the whole text in quotes, or below a `|`"
         return Refused(message, code=code, at=self.place(offset), remedy=remedy)
 
 

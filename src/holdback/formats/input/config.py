@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from holdback.config import Model
+from holdback.formats.registry import MISPLACED_OPTIONS
 from holdback.formats.schema import Column, Count
 
 
@@ -34,6 +35,8 @@ class SplitToRows(Model, frozen=True):
 
 
 class SourceFormat(Model, frozen=True, kw_only=True):
+    MISTAKEN_KEYS = MISPLACED_OPTIONS
+
     schema: list[Column] | str | dict[str, Any]  # a mapping is only known so that it can be refused by name
     type: str | None = None
     options: dict[str, Any] | None = None

@@ -19,7 +19,7 @@ from holdback.cxl.builtins.calls import regex_fault
 from holdback.errors import Refused
 from holdback.formats.input.config import SourceFormat
 from holdback.formats.input.files import InputFile, file_system, is_url, local_version, remote_version, shown
-from holdback.formats.registry import compression_of
+from holdback.formats.registry import NO_TILDE, compression_of
 
 _SELECTORS = ("path", "paths", "glob", "regex")
 _USUAL_COMPRESSION_RATIO = 6
@@ -154,6 +154,10 @@ class Discovery:
 
     def _unusable(self, name: str, path: str, reason: str) -> Refused:
         remedy = "check the path; a relative one starts at the pipeline file's folder"
+        if name.startswith("~/"):
+            remedy = NO_TILDE
+        elif "*" in name:
+            remedy = "a pattern goes under `glob`, in place of `path`"
         at = None if shown(name) != name else name
         return Refused(
             f"the Source `{self.node}` cannot read {shown(path)}: {reason}", code="E216", at=at, remedy=remedy

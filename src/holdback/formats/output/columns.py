@@ -1,6 +1,7 @@
 """Which columns a Sink writes, in which order and under which names."""
 
 from collections.abc import Collection, Iterator
+from difflib import get_close_matches
 from typing import Any
 
 from holdback.errors import Refused, did_you_mean
@@ -39,12 +40,18 @@ class Choice:
         self.sources = mapped | {name: name for name in following}
         self.mapped_extras = list(dict.fromkeys(source for source in mapped.values() if source not in columns))
         self._hiding = [name for name in mapped if name not in columns and name not in spoken_for]
+        written = {name.lower(): name for name in following}
+        self._misspelt = {
+            name: written[close[0]]
+            for name in config.exclude or ()
+            if name not in columns and (close := get_close_matches(name.lower(), written, n=1, cutoff=0.75))
+        }
         self.unwritten_extras = sorted({*columns, *spoken_for, *mapped})
 
     @property
     def watched_extras(self) -> list[str]:
         """The names whose presence or absence among the extras deserves a warning."""
-        return [*self.mapped_extras, *self._hiding] if self.carries_extras else []
+        return [*self.mapped_extras, *self._hiding, *self._misspelt] if self.carries_extras else []
 
     def warnings(self, seen: Collection[str]) -> Iterator[tuple[str, str]]:
         """Codes and messages, given the watched names that some row had."""
@@ -54,6 +61,9 @@ class Choice:
         for name in self._hiding:
             if name in seen:
                 yield "W366", f"`mapping` writes `{name}`, so the undeclared field of that name is not written"
+        for name, meant in self._misspelt.items():
+            if name not in seen:
+                yield "", f"`exclude` names `{name}`, which is not a column, and `{meant}` is written. Is it misspelt?"
 
 
 def _read_mapping(mapping: Any, at: object) -> dict[str, str]:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, field
 
 from holdback.config import Model, Positive
+from holdback.formats.registry import MISPLACED_OPTIONS
 from holdback.formats.schema import Column
 
 type IfExists = Literal["overwrite", "error", "unique_suffix"]
@@ -29,6 +30,8 @@ class Split(Model, frozen=True):
 
 
 class SinkFormat(Model, frozen=True, kw_only=True):
+    MISTAKEN_KEYS = MISPLACED_OPTIONS
+
     path: str
     type: str | None = None
     options: dict[str, Any] | None = None

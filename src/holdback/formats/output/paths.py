@@ -11,7 +11,7 @@ from msgspec import Struct
 from holdback.errors import Refused, did_you_mean
 from holdback.formats.input.files import shown
 from holdback.formats.output.config import IfExists
-from holdback.formats.registry import compression_of
+from holdback.formats.registry import NO_TILDE, compression_of
 
 MERGED = "<merged>"
 
@@ -60,6 +60,8 @@ class PathTemplate:
         self.per_file = not merged and any(isinstance(part, _Token) and part.name in _PER_FILE for part in self._parts)
         if text == "-":
             raise Refused("`path: -` does not mean standard output", at=text, remedy="name a file")
+        if text.startswith("~/"):
+            raise Refused(f"the `path` `{text}` would make a folder named `~`", at=text, remedy=NO_TILDE)
         if posixpath.basename(text) in ("", ".", "..") or "\0" in text:
             raise Refused(f"the `path` `{text}` does not name a file", at=text, remedy="end it with a file name")
 

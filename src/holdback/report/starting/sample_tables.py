@@ -63,10 +63,14 @@ def sample_sheet(file: InputFile) -> Sample:
 
     with file.on_disk() as path, file.failures(REMEDY), Path(path).open("rb") as stream:
         book = Workbook(stream, file.path)
+        samples = {}
         for sheet in book.sheets:
             filled = (Row(line, boxes_of(cells)) for line, cells in book.rows(sheet) if cells)
-            if rows := list(islice((row for row in filled if row.filled), SAMPLE_ROWS)):
+            samples[sheet] = rows = list(islice((row for row in filled if row.filled), SAMPLE_ROWS))
+            if sum(row.filled > 1 for row in rows) > 1:  # a table, and not a cover sheet
                 break
+        else:
+            sheet, rows = max(samples.items(), key=lambda sample: len(sample[1]))
     others = ", ".join(name for name in book.sheets if name != sheet)
     options = {"sheet": Option(sheet, f"the others: {others}")} if others else {}
     return _table("xlsx", rows, len(rows) < SAMPLE_ROWS, options, file)
