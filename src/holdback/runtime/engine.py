@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from holdback.runtime.blocks import Store
@@ -16,6 +18,14 @@ class Progress(NamedTuple):
 
     done: int  # tasks
     expected: int
+
+
+def awaited[T](answer: Future[T]) -> T:
+    """In short waits, since a signal that lands just before a wait begins does not end it."""
+    while not answer.done():
+        with suppress(TimeoutError):
+            answer.exception(timeout=0.2)
+    return answer.result()
 
 
 class Engine(ABC):

@@ -3,12 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
 
 from holdback.runtime.blocks import Budget, SpillStore, Store
-from holdback.runtime.engine import Engine, Progress, Task
+from holdback.runtime.engine import Engine, Progress, Task, awaited
 from holdback.runtime.limits import Limits
 from holdback.runtime.notes import Notes
 
@@ -28,9 +27,9 @@ class LocalEngine(Engine):
             running.append(self.pool.submit(copy_context().run, _perform, task, store))
             del task  # it holds its input
             while running and (len(running) > self.limits.threads or running[0].done()):
-                yield _awaited(running.popleft())
+                yield awaited(running.popleft())
         while running:
-            yield _awaited(running.popleft())
+            yield awaited(running.popleft())
 
     def in_turn[T, M, S](
         self, tasks: Iterable[Task[T]], measure: Callable[[T], M], advance: Callable[[S, M], S], start: S
@@ -55,14 +54,6 @@ class LocalEngine(Engine):
 
     def close(self) -> None:
         self.pool.shutdown(wait=False, cancel_futures=True)
-
-
-def _awaited[T](task: Future[T]) -> T:
-    """In short waits, since a signal that lands just before a wait begins does not end it."""
-    while not task.done():
-        with suppress(TimeoutError):
-            task.exception(timeout=0.2)
-    return task.result()
 
 
 def _perform[T](task: Task[T], store: Store) -> tuple[T, Notes]:

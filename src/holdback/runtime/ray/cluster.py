@@ -15,6 +15,7 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import ray
+from ray._private import auto_init_hook
 
 from holdback.errors import Error, Fatal, Refused
 
@@ -70,6 +71,8 @@ def _join(address: str) -> None:
 
 def _init(remedy: str, **options: Any) -> None:
     os.environ.setdefault("RAY_IGNORE_UNHANDLED_ERRORS", "1")  # those of the tasks after the first to fail
+    # Else a wait that outlives the cluster, as after a signal, would start another with Ray's defaults.
+    auto_init_hook.enable_auto_connect = False
     handler = signal.getsignal(signal.SIGTERM)
     try:
         with patch("ray._private.utils.set_sigterm_handler"):

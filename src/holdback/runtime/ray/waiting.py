@@ -7,6 +7,7 @@ from threading import Thread
 from ray.exceptions import RayError
 
 from holdback.errors import Error, Fatal
+from holdback.runtime.engine import awaited
 
 type Logged = list[tuple[int, str]]
 
@@ -35,7 +36,7 @@ def interruptibly[T](wait: Callable[[], T]) -> T:
             answer.set_exception(error)
 
     Thread(target=relay, name="holdback-wait", daemon=True).start()
-    return answer.result()
+    return awaited(answer)
 
 
 def cluster_failure(error: RayError) -> Error:
