@@ -48,6 +48,16 @@ class Format(NamedTuple):
     def label(self) -> str:
         return FORMATS[self.name]
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether a cell can hold nothing but one text."""
+        return self.name in ("csv", "fixed_width")
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether a field can hold other fields, and be repeated."""
+        return self.name in ("json", "xml")
+
     def module(self, side: Literal["reader", "writer"]) -> ModuleType:
         return import_module(f"holdback.formats.{self.name}.{side}")
 

@@ -59,6 +59,10 @@ class Reader(FormatReader):
                 raise column.refused(f"ends past the limit of {MAX_RECORD_BYTES >> 20} MiB", "check its position")
         self.selection = (*map(_stripped, reading.columns), *_broken(self.spans), pl.col(LINE))
 
+    def as_read(self, text: pl.Expr, column: Column) -> pl.Expr:
+        text = text.str.strip_chars() if column.trim else text
+        return text if column.multiple else text.replace("", None)
+
     def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:
         # Writing a row of nulls gives a line of spaces.
         blank_is_row = all(column.may_be_absent for column in self.reading.columns)

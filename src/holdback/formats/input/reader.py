@@ -118,6 +118,10 @@ class FormatReader(ABC):
         """Answered cheaply. False promises that no row has any."""
         return self.may_have_extras
 
+    def as_read(self, text: pl.Expr, column: Column) -> pl.Expr:
+        """The cell that a correction would give, had it stood in the file."""
+        return text
+
     @abstractmethod
     def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:
         """Whole records, of about `block_bytes` together. This runs in sequence, so leave the work to the blocks."""

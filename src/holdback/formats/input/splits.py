@@ -8,9 +8,6 @@ from holdback.formats.input.config import SourceFormat, SplitToRows, SplitValues
 from holdback.formats.registry import Format
 from holdback.formats.schema import Column
 
-_FLAT = ("csv", "fixed_width")
-_NESTED = ("json", "xml")
-
 
 def checked_splits(
     config: SourceFormat, columns: Sequence[Column], format_: Format
@@ -25,7 +22,7 @@ def checked_splits(
     _check_rows(rows, multiple, format_)
     by_field = {entry.field: entry for entry in values}
     for column in columns:
-        if column.multiple and format_.name in _FLAT and column.field not in by_field:
+        if column.multiple and format_.is_flat and column.field not in by_field:
             fault = f"is `multiple`, but a {format_.label} cell holds only one text"
             raise column.refused(fault, f"say how to cut it: `split_values: [{column.field}]`", "E361")
     return by_field, rows
@@ -51,7 +48,7 @@ def _check_values(entry: SplitValues, multiple: list[str], format_: Format) -> N
 
 def _check_rows(rows: list[SplitToRows], multiple: list[str], format_: Format) -> None:
     for entry in rows:
-        if format_.name not in _NESTED:
+        if not format_.is_nested:
             raise _refused(entry.field, "is in `split_to_rows`, which is for JSON and XML", "use `split_values`")
         if entry.field in multiple:
             raise _refused(entry.field, "is in `split_to_rows`, but its column is `multiple`", "keep one of the two")

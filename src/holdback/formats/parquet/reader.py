@@ -10,6 +10,8 @@ from holdback.formats.input.files import InputFile
 from holdback.formats.input.frames import Cells, FrameBlock, rows_per_block
 from holdback.formats.input.header import bind
 from holdback.formats.input.reader import Block, FormatReader, Reading, Records
+from holdback.formats.schema import Column
+from holdback.values import Kind
 
 _SAMPLE_ROWS = 1000
 _REMEDY = "check that it is a whole Parquet file"
@@ -31,6 +33,9 @@ class Reader(FormatReader):
             return True  # to find out, it would have to be fetched
         with file.failures(_REMEDY):
             return bool(bind(_scan(file.location).collect_schema().names(), self.reading.columns, file.path).extras)
+
+    def as_read(self, text: pl.Expr, column: Column) -> pl.Expr:
+        return text if column.kind in (Kind.STRING, Kind.ANY) else text.replace("", None)
 
     def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:
         with file.on_disk() as path, file.failures(_REMEDY):

@@ -14,6 +14,7 @@ from holdback.formats.input.fanning import fanned
 from holdback.formats.input.fields import Fields, piece_bytes
 from holdback.formats.input.files import InputFile, fault_at
 from holdback.formats.input.reader import Block, FormatReader, Reading, Records
+from holdback.formats.schema import Column
 from holdback.formats.xml.reader_cells import XmlShape
 from holdback.formats.xml.reader_document import Document, xml_file
 from holdback.formats.xml.reader_fields import HAS_TEXT, fields_of
@@ -36,6 +37,9 @@ class Reader(FormatReader):
         self.options = reading.options_as(Options)
         self.path = _names(self.options.record_path)
         self.prefix = str(self.options.attribute_prefix)
+
+    def as_read(self, text: pl.Expr, column: Column) -> pl.Expr:
+        return text.str.strip_chars().replace("", None)
 
     def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:
         shape = XmlShape(self.reading.columns, self.reading.split_to_rows, extras)

@@ -84,7 +84,7 @@ def stacked(frames: Sequence[pl.DataFrame], columns: Sequence[Column]) -> pl.Dat
 
 def _spelled(now: pl.Series, column: Column, reader: Input) -> pl.Series:
     """As the reader would give it. A workbook's own numbers and dates are written in the Source's way."""
-    boxed, format = pl.first(), reader.format.name
+    boxed = pl.first()
     value = text(boxed, ANY)
     if column.kind in NUMBERS:
         local = value.str.replace(".", reader.reader.dialect.decimal_separator, literal=True)
@@ -94,17 +94,12 @@ def _spelled(now: pl.Series, column: Column, reader: Input) -> pl.Series:
         standard = "%Y-%m-%d" if column.kind is Kind.DATE else "%Y-%m-%dT%H:%M:%S%.f"
         value = pl.coalesce(moment.dt.to_string(column.format or standard), value)
     value = pl.when(boxed == box_value(EMPTY)).then(pl.lit("")).otherwise(value)
-    if format == "xml" or (format == "fixed_width" and column.trim):
-        value = value.str.strip_chars()
-    is_typed = format == "parquet" and column.kind not in (Kind.STRING, Kind.ANY)
-    if is_typed or format == "xml" or (format == "fixed_width" and not column.multiple):
-        value = value.replace("", None)
-    return evaluate(now, value)
+    return evaluate(now, reader.reader.as_read(value, column))
 
 
 def _holds_structure(column: Column, reader: Input) -> bool:
     """Whether the file could hold more than text there."""
-    if reader.format.name in ("csv", "fixed_width"):
+    if reader.format.is_flat:
         return False
     return not reader.reader.dialect.flat if column.multiple else column.kind in BOXED
 

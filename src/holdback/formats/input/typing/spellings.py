@@ -5,6 +5,7 @@ from functools import partial
 
 import polars as pl
 
+from holdback.errors import shortened
 from holdback.formats.input.reader import Dialect
 from holdback.formats.input.typing.dates import Pattern, Spelling, date_spellings, moment_spellings
 from holdback.formats.schema import Column
@@ -100,8 +101,7 @@ def complaint(column: Column, dialect: Dialect, text: pl.Expr) -> pl.Expr:
 
 def _description(column: Column) -> str:
     if column.enum is not None:
-        listed = ", ".join(column.enum)
-        return f"one of: {listed if len(listed) <= 200 else listed[:200] + '…'}"
+        return f"one of: {shortened(', '.join(column.enum), 200)}"
     if column.format is not None:
         return f"a date of the form {column.format}"
     places = MAX_SCALE if column.scale is None else column.scale
