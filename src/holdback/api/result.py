@@ -10,7 +10,7 @@ from polars.io.plugins import register_io_source
 from holdback.api.options import FilePath
 from holdback.commit.accounts import Accounts
 from holdback.commit.execution import Execution
-from holdback.commit.loop import Retraction
+from holdback.commit.retraction import Retraction
 from holdback.report.summary import summary
 from holdback.runtime import Table
 

@@ -1,9 +1,9 @@
 """One run of a plan, from finding its input files to publishing its outputs."""
 
-import json
 import uuid
 from collections.abc import Callable, Hashable, Mapping
 from datetime import UTC, datetime
+from functools import partial
 from hashlib import sha256
 from typing import BinaryIO
 
@@ -17,10 +17,12 @@ from holdback.commit.dead_letter_file import DeadLetterFiles
 from holdback.commit.delivery import Delivery
 from holdback.commit.evaluator import Evaluator
 from holdback.commit.ledger import Ledger
-from holdback.commit.loop import Loop, Retraction
+from holdback.commit.loop import settle
 from holdback.commit.observer import Observer
 from holdback.commit.oversize import oversize_groups
 from holdback.commit.publication import Publication, check_targets
+from holdback.commit.retraction import Retraction
+from holdback.commit.sidecar import sidecar
 from holdback.commit.sinks import Sinks
 from holdback.commit.stops import FailFast, check_rates
 from holdback.commit.tally import note_letters, remarks, tally
@@ -29,7 +31,6 @@ from holdback.formats import Naming, Target
 from holdback.nodes.run import Run, SourceFile
 from holdback.plan import Plan
 from holdback.runtime import Engine, Table
-from holdback.version import VERSION
 
 
 class Request(Struct, kw_only=True):
@@ -65,7 +66,7 @@ class Execution:
     def perform(self, engine: Engine) -> None:
         request = self.request
         self._find_files()
-        with Publication(self.execution_id, force=request.force, protected=self._inputs()) as publication:
+        with Publication(self.execution_id, force=request.force, protected=self.input_paths()) as publication:
             if request.publishes:
                 publication.claim(self.targets())
             create = publication.create if request.publishes else request.preview
@@ -99,7 +100,7 @@ class Execution:
         """What a dry run can tell: it opens no data."""
         check_targets(self.targets(), [path for source in self.plan.sources for path in source.named_files()])
 
-    def _inputs(self) -> list[str]:
+    def input_paths(self) -> list[str]:
         return [file.location for _, _, file in self.files if file.location] + self.request.corrections.paths
 
     def _find_files(self) -> None:
@@ -123,7 +124,7 @@ class Execution:
             fail_fast.check(run)
 
         try:
-            self.retraction = Loop(evaluator, check).settle()
+            self.retraction = settle(evaluator, check)
         finally:
             self.accounts.sources = {one.name: SourceAccount(lines_read=one.rows_read(run)) for one in plan.sources}
         evaluator.waiting.clear()
@@ -177,25 +178,8 @@ class Execution:
                 publication.retire_series(pieces)
         self.request.check_cancelled()
         self.publishing = True
-        final = publication.publish(self._sidecar)
+        final = publication.publish(partial(sidecar, self.plan.document.path, self.naming))
         self.published = True
         self.accounts.dead_letters.files = [final[file.target.path] for file in letters]
         for name, output in self.accounts.outputs.items():
             output.files = [final[file.target.path] for file in delivery.files[name]]
-
-    def _sidecar(self, target: Target, path: str) -> bytes:
-        now, digest = datetime.now(UTC), self.naming.pipeline_hash
-        fields = {
-            "pipeline_path": self.plan.document.path,
-            "pipeline_hash": digest,
-            "pipeline_hash_short": digest[:8],
-            "clinker_version": f"holdback {VERSION}",
-            "run_started_at": self.started.isoformat(),
-            "run_finished_at": now.isoformat(),
-            "elapsed_total_ms": round((now - self.started).total_seconds() * 1000),
-            "execution_id": self.execution_id,
-            "batch_id": self.batch_id,
-            "output_name": target.sink,
-            "resolved_path": path,
-        }
-        return json.dumps(fields, indent=2).encode() + b"\n"

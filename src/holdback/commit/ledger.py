@@ -21,17 +21,15 @@ class Ledger:
         """Those that the steps have reported, and that are not accepted yet."""
         return sorted(topic for topic in self.engine.notes.blocks if isinstance(topic, FailureTopic))
 
-    def accept(self, topics: Iterable[FailureTopic]) -> int:
-        """Gives the number of new failures: a row that no gate stops may fail in the same step in every pass."""
+    def accept(self, topics: Iterable[FailureTopic]) -> None:
+        """A row that no gate stops may fail in the same step in every pass. That is one failure."""
         earlier = {topic: self.table(_like(topic)) for topic in topics}
-        before = self.rows.total()
         for topic, known in earlier.items():
             found = Table(self.engine.notes.blocks.pop(topic))
             if known:
                 found = park(without(found.stream(self.engine), known, [ORIGIN, STEP]))
             self.blocks[topic] += found.blocks
             self.rows[topic] += found.height
-        return self.rows.total() - before
 
     def count(self, chosen: Choice = lambda _: True) -> int:
         return sum(rows for topic, rows in self.rows.items() if chosen(topic) and not topic.witnesses)

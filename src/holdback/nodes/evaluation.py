@@ -12,11 +12,6 @@ INDEX = hidden("index")  # a row's place in its batch
 ARRIVAL = hidden("arrival")  # as `Layout.arrival` gives it
 
 
-def flags(indexes: pl.Series, height: int) -> pl.Series:
-    """True at those places of a batch."""
-    return pl.repeat(False, height, eager=True).scatter(indexes, True)
-
-
 def attempt(expression: Expression, frame: pl.DataFrame, into: str, fault: str) -> pl.DataFrame:
     """Keeps every row: one that fails has a null value, and the detail in `fault`."""
     passed, failed = expression.evaluate(frame.with_row_index(INDEX), into)

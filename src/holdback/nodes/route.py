@@ -9,12 +9,13 @@ import polars as pl
 
 from holdback.config import Model
 from holdback.cxl import compile_expression
-from holdback.nodes.evaluation import INDEX, flags
+from holdback.nodes.evaluation import INDEX
 from holdback.nodes.origin import ROUTE
 from holdback.nodes.run import Run
 from holdback.nodes.step import Feed, OneInputNode, Site, Step
 from holdback.runtime import Notes, Rows, Table
 from holdback.values import hidden
+from holdback.values.series import flags
 
 _MET = hidden("met")
 

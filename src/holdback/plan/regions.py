@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from holdback.nodes.aggregate import Aggregate
 from holdback.nodes.failures import FailureTopic
-from holdback.nodes.step import Feed, Step
+from holdback.nodes.step import ONLY_PORT, Feed, Step
 
 
 class Edge(NamedTuple):
@@ -28,7 +28,24 @@ class Gate(Struct, frozen=True):
         return topic.origin in self.origins and topic.step in self.steps and not (self.keyless_only and topic.grouped)
 
 
+class Rank(NamedTuple):
+    """Of a failure. The lowest is accepted first, since taking it out may mend those above it."""
+
+    of_total: bool
+    changing_steps: int  # the cross-row steps behind it that the loop may run again
+
+
 class Regions:
+    """Sets of steps, by their numbers:
+
+    producers    the relaxed Aggregates
+    members      those downstream of a producer; they wait for the first pass
+    reevaluated  the cross-row steps on the way to a producer
+    looped       all of those, and whatever is downstream of one; no failed row may enter them
+    copied       those in which a row may have a twin elsewhere, because the graph forks or multiplies it before them
+    revisable    those behind a gate, which are the only ones that can run twice
+    """
+
     def __init__(self, steps: Sequence[Step]) -> None:
         self.steps = steps
         self.readers: defaultdict[tuple[int, str], list[Edge]] = defaultdict(list)
@@ -61,17 +78,16 @@ class Regions:
             for edge in edges
         )
 
-    def rank(self, topic: FailureTopic) -> tuple[bool, int]:
-        """Lines come before totals, then those with the fewest cross-row steps behind them that may yet change."""
+    def rank(self, topic: FailureTopic) -> Rank:
         step = self.steps[topic.step]
         own = [] if isinstance(step, Aggregate) and topic.origin != step.number else [step.number]
         changing = self.looped | self.revisable
         behind = sum(self.steps[number].cross_row and number in changing for number in (*step.upstream, *own))
-        return isinstance(self.steps[topic.origin], Aggregate), behind
+        return Rank(isinstance(self.steps[topic.origin], Aggregate), behind)
 
     def is_final(self, topic: FailureTopic) -> bool:
         """Whether the failures rest on nothing that a retraction could change."""
-        return topic.step not in self.revisable or self.rank(topic) == (False, 0)
+        return topic.step not in self.revisable or self.rank(topic) == Rank(of_total=False, changing_steps=0)
 
     def is_buffered(self, producer: Aggregate) -> bool:
         return bool(producer.totals.functions & {"min", "max"} or producer.upstream & self.reevaluated)
@@ -91,19 +107,28 @@ class Regions:
         return frozenset(found)
 
     def _gate(self, step: Step, feed: Feed) -> Gate | None:
-        origins, folds = feed.layout.origins, isinstance(step, Aggregate)
+        origins, in_loop = feed.layout.origins, step.number in self.looped
         whole_groups = isinstance(step, Aggregate) and step.config.retract == "group"
         if feed.step.number in self.looped and isinstance(feed.step, Aggregate):
+            # A failed total leaves at once, whatever reads it.
             return Gate(origins, self.looped, whole_groups=whole_groups)
-        suspects: frozenset[int] = frozenset()
-        keyless_only = False
-        if step.number in self.looped and feed.step.number not in self.looped and not feed.side:
-            suspects = self.copied if folds else self.copied | self.looped
-        elif step.number not in self.looped and isinstance(step, Aggregate) and step.layout.live_keys:
-            origins = frozenset(n for n in origins if not self.steps[n].feeds and self.steps[n].ports[""].live_keys)
-            suspects, keyless_only = self.copied if step.number in self.copied else suspects, True
-        suspects = frozenset(number for number in suspects if self._may_fail(self.steps[number], origins))
-        return Gate(origins, suspects, keyless_only, whole_groups) if suspects or whole_groups else None
+        if in_loop and feed.step.number not in self.looped and not feed.side:
+            # Rows enter the loop. What fails after an Aggregate is a total, so there only a twin can fail a row.
+            suspects = self.copied if isinstance(step, Aggregate) else self.copied | self.looped
+            gate = Gate(origins, self._that_may_fail(suspects, origins), whole_groups=whole_groups)
+        elif not in_loop and isinstance(step, Aggregate) and step.layout.live_keys and step.number in self.copied:
+            # The strict total of the lines with an empty key is in no group, so nothing would condemn it.
+            keyed = frozenset(
+                n for n in origins if not self.steps[n].feeds and self.steps[n].ports[ONLY_PORT].live_keys
+            )
+            gate = Gate(keyed, self._that_may_fail(self.copied, keyed), keyless_only=True)
+        else:
+            gate = Gate(origins, frozenset(), whole_groups=whole_groups)
+        return gate if gate.steps or gate.whole_groups else None
 
-    def _may_fail(self, step: Step, origins: frozenset[int]) -> bool:
-        return step.can_fail and any(feed.layout.origins & origins for feed in step.feeds)
+    def _that_may_fail(self, numbers: Iterable[int], origins: frozenset[int]) -> frozenset[int]:
+        """Those of these steps in which a row of these origins can fail."""
+        steps = (self.steps[number] for number in numbers)
+        return frozenset(
+            step.number for step in steps if step.can_fail and any(feed.layout.origins & origins for feed in step.feeds)
+        )

@@ -14,7 +14,7 @@ import msgspec
 
 from holdback.commit.accounts import Accounts
 from holdback.commit.execution import Execution
-from holdback.commit.loop import Retraction
+from holdback.commit.retraction import Retraction
 from holdback.errors import Error, Fatal
 from holdback.report.spool import SCHEMA_VERSION
 

@@ -13,7 +13,7 @@ from holdback.formats.input.reader import Block, FormatReader, Reading, Records
 from holdback.formats.schema import Column
 from holdback.values import Kind
 
-_SAMPLE_ROWS = 1000
+_SAMPLES, _SAMPLE_ROWS = 8, 1000
 _REMEDY = "check that it is a whole Parquet file"
 
 
@@ -39,9 +39,12 @@ class Reader(FormatReader):
 
     def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:
         with file.on_disk() as path, file.failures(_REMEDY):
-            sample, height = _scan(path).head(_SAMPLE_ROWS).collect(), _scan(path).select(pl.len()).collect().item()
-            cells = Cells.of(sample.columns, self.reading.columns, file.path, extras)
-            step = rows_per_block(sample, block_bytes)
+            scan = _scan(path)
+            height, names = scan.select(pl.len()).collect().item(), scan.collect_schema().names()
+            cells = Cells.of(names, self.reading.columns, file.path, extras)
+            # The footer's sizes say little of a column with a dictionary, so rows are sampled all along the file.
+            places = range(0, max(height, 1), max(height // _SAMPLES, _SAMPLE_ROWS))
+            step = min(rows_per_block(scan.slice(start, _SAMPLE_ROWS).collect(), block_bytes) for start in places)
             for start in range(0, height, step):
                 block = _Rows(file, path, start, step, cells, block_bytes * min(step, height - start) // step)
                 # A local copy is gone by the time that a worker would look for it.

@@ -9,13 +9,14 @@ from holdback.nodes.combine.config import CombineConfig
 from holdback.nodes.combine.index import BUILD, Index
 from holdback.nodes.combine.links import Link
 from holdback.nodes.combine.narrowing import relevant
-from holdback.nodes.evaluation import INDEX, flags
+from holdback.nodes.evaluation import INDEX
 from holdback.nodes.failures import WHY
 from holdback.nodes.origin import ORIGIN, source_row
 from holdback.nodes.step import Step
 from holdback.runtime import Narrowing, Notes, Rows, join, park, sort, stack
 from holdback.runtime.blocks import size_of
 from holdback.values import CATEGORY, DETAIL, FILE, LINE, MAP, box, hidden
+from holdback.values.series import flags
 
 _HOLDS, _SENT = hidden("holds"), hidden("sent")
 

@@ -10,9 +10,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from holdback.cxl import Stage, Variable
-from holdback.nodes.evaluation import flags
 from holdback.values import FLOAT, INT, hidden
-from holdback.values.series import spread
+from holdback.values.series import flags, spread
 
 _ROW = hidden("guessed row")
 _WORTHWHILE = 32  # rows that take as long singly as one attempt

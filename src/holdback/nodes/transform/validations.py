@@ -11,7 +11,7 @@ from msgspec import Struct
 from holdback.config import plain
 from holdback.cxl import READ, Expression, Program, compile_call, compile_expression
 from holdback.errors import Refused
-from holdback.nodes.evaluation import INDEX, flags
+from holdback.nodes.evaluation import INDEX
 from holdback.nodes.failures import ROLE, WHY, Role, cell
 from holdback.nodes.layout import Layout
 from holdback.nodes.origin import source_row
@@ -20,6 +20,7 @@ from holdback.nodes.step import Step
 from holdback.nodes.transform.config import Validation
 from holdback.runtime import Notes, stack
 from holdback.values import CATEGORY, DETAIL, FIELD, VALUE, Sifted, hidden, text
+from holdback.values.series import flags
 
 MAX_WARNINGS = 100  # of one node in the log; the rest are counted
 _HOLDS, _PLACE = hidden("holds"), hidden("output row")

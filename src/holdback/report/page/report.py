@@ -100,7 +100,7 @@ class Report(Observer):
         paths = [path for path in self.others if path]
         if execution := self.execution:
             accounts = execution.accounts
-            paths += [file.location for _, _, file in execution.files if file.location]
+            paths += execution.input_paths()
             paths += [path for source in execution.plan.sources for path in source.named_files()]
             paths += [path for output in (accounts.dead_letters, *accounts.outputs.values()) for path in output.files]
             with suppress(Refused):  # the run says so itself
