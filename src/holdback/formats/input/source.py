@@ -61,6 +61,8 @@ class Input:
 
     def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:
         reader = self._reader(file)
+        if extras and reader.has_header:  # an undeclared cell takes its name along, and so twice the room or more
+            block_bytes = max(block_bytes // 2, 1)
         reject = self.on_unmapped == "reject"
         renamed = not reader.has_header and any(column.field != column.name for column in self.schema)
         if not ((reject or renamed) and reader.has_extras(file)):

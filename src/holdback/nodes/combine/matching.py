@@ -38,7 +38,11 @@ class Matching:
         size = rows.engine.limits.batch_bytes
 
         def probe(frame: pl.DataFrame, pieces: Sequence[Index], notes: Notes) -> Iterator[pl.DataFrame]:
-            for joined in self._probe(size, frame, pieces, notes):
+            parts = [frame]
+            if self.config.match == "collect" and len(pieces) == 1 and frame.height:
+                # Boxing the matches takes several times their room.
+                parts = list(frame.iter_slices(max(frame.height * size // (2 * size_of(frame)), 1)))
+            for joined in (one for part in parts for one in self._probe(size, part, pieces, notes)):
                 if watch:
                     watch(joined, len(pieces) == 1, notes)
                 yield joined
