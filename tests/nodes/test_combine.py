@@ -152,10 +152,10 @@ def test_exactly_max_output_rows_is_allowed():
 @pytest.mark.parametrize("cxl", [BOTH, "emit v = a.v + b.w"])
 def test_a_runaway_join_ends_before_it_has_joined_every_row(cxl, any_size, caplog):
     caplog.set_level(logging.INFO)
-    rows = " | ".join(["1,1"] * 40)
+    rows = " | ".join(["1,1"] * 200)
     step = combine("a.k == b.k", f'trace info "joined"\n{cxl}', match="all", max_output_rows=50)
     assert refusal(*pair(rows, "1,1 | 1,2 | 1,3"), step) == "E325"
-    assert caplog.text.count("joined") < 100
+    assert caplog.text.count("joined") < 300  # of 600; a few tasks are under way when it ends
 
 
 def test_rows_that_are_filtered_or_fail_do_not_count_towards_max_output_rows(any_size):
