@@ -20,7 +20,17 @@ _VARIABLE_WIDTH = frozenset(map(id, (pl.String, pl.List, pl.Struct)))  # by iden
 
 def size_of(frame: pl.DataFrame) -> int:
     strings = sum(id(type(dtype)) in _VARIABLE_WIDTH for dtype in frame.dtypes)
-    return int(frame.estimated_size()) + (_VIEW_BYTES * strings + _ROW_BYTES) * frame.height
+    items = sum(int(column.list.len().sum()) for column in _lists(frame))  # each has up to two strings
+    return int(frame.estimated_size()) + (_VIEW_BYTES * strings + _ROW_BYTES) * frame.height + 2 * _VIEW_BYTES * items
+
+
+def _lists(frame: pl.DataFrame) -> list[pl.Series]:
+    return [frame.to_series(at) for at, dtype in enumerate(frame.dtypes) if type(dtype) is pl.List]
+
+
+def _layout(frame: pl.DataFrame) -> pl.CompatLevel | None:
+    """In the newer one, a few rows of lists take along all the text of the batch that they were cut from."""
+    return pl.CompatLevel.oldest() if _lists(frame) else None
 
 
 class Block(Struct, frozen=True, weakref=True):
@@ -79,7 +89,7 @@ class SpillStore(Store):
             return in_memory(frame.clear())
         if self.budget.take(cost := block.size + _COLUMN_BYTES * frame.width):
             # A copy, since a few rows cut from a batch still share its buffers, and would keep them all in memory.
-            copy = pl.read_ipc_stream(frame.write_ipc_stream(None, compression="uncompressed").getvalue())
+            copy = pl.read_ipc_stream(frame.write_ipc_stream(None, compat_level=_layout(frame)).getvalue())
             block = Block(block.rows, block.size, lambda: copy)
             weakref.finalize(block, self.budget.release, cost)
             return block
@@ -101,7 +111,7 @@ class _SpillFile:
 
     def append(self, frame: pl.DataFrame) -> Callable[[], pl.DataFrame]:
         start = self.file.tell()
-        frame.write_ipc_stream(self.file, compression="uncompressed")
+        frame.write_ipc_stream(self.file, compat_level=_layout(frame))
         length = self.file.tell() - start
         return lambda: self.read(start, length)
 
