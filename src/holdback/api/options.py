@@ -75,10 +75,10 @@ def check_options(options: RunOptions) -> None:
         raise Refused(fault, code="E312", remedy=f"allow at least {LEAST_MEMORY // MIB}M")
 
 
-def limits_of(plan: Plan, options: RunOptions) -> Limits:
+def limits_of(plan: Plan, options: RunOptions, lean_allocator: bool) -> Limits:
     threads = options.get("threads") or plan.settings.concurrency.threads or os.process_cpu_count() or 1
     widest = max(len(layout.columns) for step in plan.steps for layout in step.ports.values())
-    return Limits.within((_given_limit(options) or plan.memory_limit) - widest * COLUMN_BYTES, threads)
+    return Limits.within((_given_limit(options) or plan.memory_limit) - widest * COLUMN_BYTES, threads, lean_allocator)
 
 
 def _given_limit(options: RunOptions) -> int | None:

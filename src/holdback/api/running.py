@@ -31,6 +31,7 @@ class Hooks(Struct, kw_only=True):
     """What the command line and `why` need of a run, beyond its options."""
 
     keeps_frames: bool = False
+    lean_allocator: bool = False
     observer: Observer = field(default_factory=Observer)
     on_task: Callable[[Progress], None] = lambda _: None
     on_start: Callable[[Execution], None] = lambda _: None
@@ -148,12 +149,12 @@ def _engine(plan: Plan, options: RunOptions, hooks: Hooks) -> Engine:
         hooks.on_task(progress)
 
     if options.get("engine") != "ray":
-        return LocalEngine(limits_of(plan, options), on_task)
+        return LocalEngine(limits_of(plan, options, hooks.lean_allocator), on_task)
     optional_library("ray", extra="ray", purpose="`--engine ray`")
     from holdback.runtime.ray import RayEngine
 
     # The memory limit is that of each worker.
-    return RayEngine(limits_of(plan, options | {"threads": 1}), on_task, options.get("threads"))
+    return RayEngine(limits_of(plan, options | {"threads": 1}, lean_allocator=False), on_task, options.get("threads"))
 
 
 class _Preview(io.BytesIO):

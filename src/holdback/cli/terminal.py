@@ -59,7 +59,12 @@ class Terminal(logging.Handler):
         """The hooks by which a run heeds signals and, on a screen, shows its progress."""
         from holdback.api.running import Hooks
 
-        hooks = Hooks(on_start=self.follow, cancellable=self.signals.cancellable, check_cancelled=self.signals.check)
+        hooks = Hooks(
+            lean_allocator=True,
+            on_start=self.follow,
+            cancellable=self.signals.cancellable,
+            check_cancelled=self.signals.check,
+        )
         if quiet or not is_screen(sys.stderr):
             yield hooks
             return

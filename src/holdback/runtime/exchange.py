@@ -10,7 +10,7 @@ import polars as pl
 
 from holdback.runtime.blocks import Block
 from holdback.runtime.notes import Notes
-from holdback.runtime.order import SortKey, sort_frame
+from holdback.runtime.order import SortKey, rearranged, sort_frame
 from holdback.runtime.stream import Rows, Stream, concat
 from holdback.runtime.table import Table, numbered, park, rebatch
 from holdback.values.hidden import hidden
@@ -28,7 +28,7 @@ def scatter(rows: Rows, bucket_of: Callable[[pl.DataFrame], pl.Series]) -> dict[
         (frame,) = frames
         places = bucket_of(frame).to_frame(_BUCKET).with_row_index(_POSITION).group_by(_BUCKET).agg(_POSITION)
         places = places.sort(_BUCKET)  # a task that is run again must keep its blocks in the same order
-        dealt, sizes = frame.rechunk()[places[_POSITION].explode()], places[_POSITION].list.len().to_list()
+        dealt, sizes = rearranged(frame, places[_POSITION].explode()), places[_POSITION].list.len().to_list()
         pieces = zip(places[_BUCKET], accumulate(sizes, initial=0), sizes, strict=False) if sizes else [(0, 0, 0)]
         return [(bucket, notes.store.keep(dealt.slice(start, size))) for bucket, start, size in pieces]
 

@@ -19,11 +19,14 @@ class Limits(Struct, frozen=True):
     bucket_bytes: int  # of columns that one task sorts, folds or joins against
     held_bytes: int  # of parked columns in memory; the rest spill
     shared_bytes: int = 0  # of a table that every task looks rows up in, if that is more than a bucket
+    crowded_bytes: int = 1 << 62  # once the process has grown by this much, tasks run one at a time
 
     @classmethod
-    def within(cls, memory: int, threads: int) -> Self:
+    def within(cls, memory: int, threads: int, lean_allocator: bool) -> Self:
+        """Unless it is set up as the command does it, Polars' allocator keeps half as much again as is in use."""
         working = max(memory - PROCESS_BYTES, LEAST_WORKING_BYTES)
         threads = max(1, min(threads, working // THREAD_BYTES))
-        share = working // threads
-        block = min(share // 32, 8 * MIB)
-        return cls(threads, block, 2 * block, min(share // 9, 64 * MIB), working // 10, working // 8)
+        share = (working if lean_allocator else working * 2 // 3) // threads
+        block = min(share // 22, 12 * MIB)
+        bucket = min(share // 7, 64 * MIB)
+        return cls(threads, block, 2 * block, bucket, working // 16, working // 8, working * 3 // 4)

@@ -1,14 +1,17 @@
 """Tasks on this machine's threads. Polars releases the interpreter lock while it works."""
 
+import mmap
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
+from pathlib import Path
 
 from holdback.runtime.blocks import Budget, SpillStore, Store
 from holdback.runtime.engine import Engine, Progress, Task, awaited
-from holdback.runtime.limits import Limits
+from holdback.runtime.limits import PROCESS_BYTES, Limits
 from holdback.runtime.notes import Notes
 
 
@@ -16,6 +19,7 @@ class LocalEngine(Engine):
     def __init__(self, limits: Limits, on_task: Callable[[Progress], None] = lambda _: None) -> None:
         self.budget = Budget(limits.held_bytes)
         self.pool = ThreadPoolExecutor(limits.threads, "holdback")
+        self.crowded_at = max(_resident_bytes(), PROCESS_BYTES) + limits.crowded_bytes
         super().__init__(limits, on_task)
 
     def store(self) -> Store:
@@ -26,10 +30,15 @@ class LocalEngine(Engine):
         for task in tasks:
             running.append(self.pool.submit(copy_context().run, _perform, task, store))
             del task  # it holds its input
-            while running and (len(running) > self.limits.threads or running[0].done()):
+            while running and (len(running) > self.limits.threads or running[0].done() or self._is_crowded):
                 yield awaited(running.popleft())
         while running:
             yield awaited(running.popleft())
+
+    @property
+    def _is_crowded(self) -> bool:
+        """Sizes are estimates, and the allocator keeps some of what is freed. So the process itself has the last word."""
+        return _resident_bytes() > self.crowded_at
 
     def in_turn[T, M, S](
         self, tasks: Iterable[Task[T]], measure: Callable[[T], M], advance: Callable[[S, M], S], start: S
@@ -59,3 +68,8 @@ class LocalEngine(Engine):
 def _perform[T](task: Task[T], store: Store) -> tuple[T, Notes]:
     notes = Notes(store)
     return task(notes), notes
+
+
+def _resident_bytes() -> int:
+    """Only Linux tells this."""
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE if sys.platform == "linux" else 0

@@ -24,7 +24,12 @@ def sort_frame(frame: pl.DataFrame, keys: Sequence[SortKey]) -> pl.DataFrame:
     columns = values.get_columns()[frame.width :]
     if (order := _by_packed_integers(columns, keys)) is None:
         order = _by_runs(pl.DataFrame(columns), keys)
-    return frame if order.is_sorted() else frame.rechunk()[order]
+    return frame if order.is_sorted() else rearranged(frame, order)
+
+
+def rearranged(frame: pl.DataFrame, order: pl.Series) -> pl.DataFrame:
+    """Rows are taken faster from one chunk than from many. Column by column, that needs no third copy of them all."""
+    return pl.DataFrame([column.rechunk().gather(order) for column in frame], height=len(order))
 
 
 def _by_runs(values: pl.DataFrame, keys: Sequence[SortKey]) -> pl.Series:

@@ -90,7 +90,7 @@ class Run:
         """The living rows with no temporaries, and each output (a name and the column that holds it) set."""
         columns = {name: self.frame[name] for name in without_temporaries(self.frame, without)}
         columns |= {name: self.frame[source] for name, source in outputs}
-        return self.only_living(pl.DataFrame(columns, height=self.frame.height))
+        return self.only_living(_frame_of(columns, self.frame.height))
 
     def only_living(self, frame: pl.DataFrame) -> pl.DataFrame:
         return frame if self.alive is None or self.alive.all() else frame.filter(self.alive)
@@ -121,7 +121,7 @@ class Run:
         rows = marks[ROW]
         found = self.input[rows]
         columns = {name: found[name] for name in without_temporaries(self.input, without)}
-        return pl.DataFrame(columns | {column.name: column for column in marks if column.name != ROW})
+        return _frame_of(columns | {column.name: column for column in marks if column.name != ROW}, marks.height)
 
     def _in_input(self, rows: pl.Series) -> pl.Series:
         return rows if self._origins is None else self._origins.gather(rows)
@@ -140,3 +140,8 @@ class Crowded(Exception):
 
     def split(self, frame: pl.DataFrame) -> list[pl.DataFrame]:
         return list(frame.iter_slices(-(-frame.height // self.parts)))
+
+
+def _frame_of(columns: dict[str, pl.Series], height: int) -> pl.DataFrame:
+    """Given a dict, Polars imports NumPy if it is installed, which takes as long as a small run."""
+    return pl.DataFrame([column.alias(name) for name, column in columns.items()], height=height)
