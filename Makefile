@@ -5,6 +5,7 @@ DEMO := build/demo
 .PHONY: bench demo test test-ray lint
 
 test: .venv/ready
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -q -rfEs -n auto
 
 test-ray: .venv/ready

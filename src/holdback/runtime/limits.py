@@ -23,10 +23,10 @@ class Limits(Struct, frozen=True):
 
     @classmethod
     def within(cls, memory: int, threads: int, lean_allocator: bool) -> Self:
-        """Unless it is set up as the command does it, Polars' allocator keeps half as much again as is in use."""
+        """Unless it is set up as the command does it, Polars' allocator keeps nearly as much again as is used."""
         working = max(memory - PROCESS_BYTES, LEAST_WORKING_BYTES)
         threads = max(1, min(threads, working // THREAD_BYTES))
-        share = (working if lean_allocator else working * 2 // 3) // threads
+        share = (working if lean_allocator else working * 4 // 7) // threads
         block = min(share // 22, 12 * MIB)
         bucket = min(share // 7, 64 * MIB)
         return cls(threads, block, 2 * block, bucket, working // 16, working // 8, working * 3 // 4)

@@ -37,7 +37,7 @@ class LocalEngine(Engine):
 
     @property
     def _is_crowded(self) -> bool:
-        """Sizes are estimates, and the allocator keeps some of what is freed. So the process itself has the last word."""
+        """Sizes are estimates, and the allocator keeps some of what is freed. So the real size has the last word."""
         return _resident_bytes() > self.crowded_at
 
     def in_turn[T, M, S](
