@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from holdback.commit.loop import Loop
+from holdback.commit import loop
 from tests.promises.jobs import HOLDBACK, RUN, files, save_job
 
 PHASES = {
@@ -54,7 +54,7 @@ def turned_into_another_error():
 def test_a_signal_counts_wherever_it_lands(arrive, command, monkeypatch):
     save_job(12)
     settle = Loop.settle
-    monkeypatch.setattr(Loop, "settle", lambda loop: arrive() or settle(loop))
+    monkeypatch.setattr(loop, "settle", lambda loop: arrive() or settle(loop))
     assert command(RUN) == (130, "", "error: stopped by SIGTERM; nothing was published\n")
     assert not Path("out").exists()
 
