@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from holdback.commit import loop
+from holdback.commit import execution
 from tests.promises.jobs import HOLDBACK, RUN, files, save_job
 
 PHASES = {
@@ -53,8 +53,8 @@ def turned_into_another_error():
 @pytest.mark.parametrize("arrive", [lost_in_a_finalizer, turned_into_another_error])
 def test_a_signal_counts_wherever_it_lands(arrive, command, monkeypatch):
     save_job(12)
-    settle = Loop.settle
-    monkeypatch.setattr(loop, "settle", lambda loop: arrive() or settle(loop))
+    settle = execution.settle
+    monkeypatch.setattr(execution, "settle", lambda *given: arrive() or settle(*given))
     assert command(RUN) == (130, "", "error: stopped by SIGTERM; nothing was published\n")
     assert not Path("out").exists()
 
