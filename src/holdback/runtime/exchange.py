@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import accumulate, chain, islice
+from math import isqrt
 from uuid import uuid4
 
 import polars as pl
@@ -15,15 +16,30 @@ from holdback.runtime.stream import Rows, Stream, concat
 from holdback.runtime.table import Table, numbered, park, rebatch
 from holdback.values.hidden import hidden
 
-MAX_BUCKETS = 256  # beyond this the pieces get too small; a bucket that is still too large is dealt again
+MAX_BUCKETS = 1 << 16
+LEAST_PIECE_BYTES = 90 << 10  # each piece costs a call to write it, one to read it, and a record on the driver
+LEAST_FAN_OUT = 8
 FILL = 0.75  # buckets come out uneven
 _BUCKET = hidden("bucket")
 _POSITION = hidden("aligned at")
 
 
-def scatter(rows: Rows, bucket_of: Callable[[pl.DataFrame], pl.Series]) -> dict[int, Table]:
-    """The buckets that got a row, in order, or else one empty bucket. Each keeps the order of its rows."""
+def scatter(rows: Rows, bucket_of: Callable[[pl.DataFrame], pl.Series], count: int) -> dict[int, Table]:
+    """The buckets that got a row, in order, or else one empty bucket. Each keeps the order of its rows.
 
+    There are about `count`. If that would cut each batch into crumbs, the rows are dealt twice, into fewer each time.
+    """
+    if count <= max(rows.engine.limits.bucket_bytes // LEAST_PIECE_BYTES, LEAST_FAN_OUT):
+        return _scatter(rows, bucket_of)
+    coarse = _scatter(rows, lambda frame: bucket_of(frame) // isqrt(count))
+    return {
+        bucket: table
+        for group in list(coarse)
+        for bucket, table in _scatter(coarse.pop(group).stream(rows.engine), bucket_of).items()
+    }
+
+
+def _scatter(rows: Rows, bucket_of: Callable[[pl.DataFrame], pl.Series]) -> dict[int, Table]:
     def deal(frames: Iterable[pl.DataFrame], notes: Notes) -> list[tuple[int, Block]]:
         (frame,) = frames
         places = bucket_of(frame).to_frame(_BUCKET).with_row_index(_POSITION).group_by(_BUCKET).agg(_POSITION)
@@ -70,7 +86,8 @@ def hash_buckets(rows: Rows, keys: Sequence[str], seed: int = 0) -> list[Table]:
     if whole is None:
         return [head]
     del head
-    buckets = list(scatter(whole, by_hash(keys, bucket_count(size, limits.bucket_bytes), seed)).values())
+    count = bucket_count(size, limits.bucket_bytes)
+    buckets = list(scatter(whole, by_hash(keys, count, seed), count).values())
     total = sum(bucket.size for bucket in buckets)
     return [
         piece
@@ -102,7 +119,7 @@ def align(rows: Rows, columns: Callable[[Rows, str], Rows]) -> Rows:
         buckets = [park(added)]
     else:
         ends = pl.Series(accumulate(piece.height for piece in pieces), dtype=pl.Int64)
-        buckets = list(scatter(added, lambda frame: ends.search_sorted(frame[position], "right")).values())
+        buckets = list(scatter(added, lambda frame: ends.search_sorted(frame[position], "right"), len(ends)).values())
 
     def beside(piece: Table, bucket: Table, _: Notes) -> list[pl.DataFrame]:
         return [piece.load().with_columns(sort_frame(bucket.load(), [SortKey(pl.col(position))]).drop(position))]

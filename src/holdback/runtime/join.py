@@ -65,12 +65,13 @@ def join[P](
             frame = piece.load()
             yield from probe(frame if frame[_POSITION].is_sorted() else sort_frame(frame, _IN_ORDER), pieces, notes)
 
-    bucket_of = by_hash(keys, bucket_count(right.size, size), 0) if keys else _one_bucket
-    rights = scatter(right.stream(engine), bucket_of)
+    count = bucket_count(right.size, size) if keys else 1
+    bucket_of = by_hash(keys, count, 0) if keys else _one_bucket
+    rights = scatter(right.stream(engine), bucket_of, count)
     unmatched = Table([engine.store().hand_on(right.blocks[0].load().clear())])
     pairs = [
         (lefts, rights.get(bucket, unmatched))
-        for bucket, lefts in scatter(numbered(left, _POSITION), bucket_of).items()
+        for bucket, lefts in scatter(numbered(left, _POSITION), bucket_of, count).items()
     ]
     if narrowing:
         pairs = [pair for lefts, rights in pairs for pair in _narrowed(engine, lefts, rights, narrowing)]

@@ -29,4 +29,4 @@ class Limits(Struct, frozen=True):
         share = (working if lean_allocator else working * 4 // 7) // threads
         block = min(share // 22, 12 * MIB)
         bucket = min(share // 7, 64 * MIB)
-        return cls(threads, block, 2 * block, bucket, working // 16, working // 8, working * 3 // 4)
+        return cls(threads, block, 2 * block, bucket, working // 16, working // 6, working * 3 // 4)

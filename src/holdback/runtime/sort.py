@@ -29,10 +29,10 @@ def sorted_table(rows: Rows, keys: Sequence[SortKey]) -> Table:
         ranges = [head]
     else:
         count = bucket_count(size, rows.engine.limits.bucket_bytes)
-        (sample,) = stream_of(rows.engine, [head]).map(
-            lambda frame: _sample(frame.select(keys[0].value).to_series(), count * SAMPLES_A_BUCKET)
-        )
-        del head
+        firsts = head.stream(rows.engine)
+        share = -(-count * SAMPLES_A_BUCKET // firsts.expected)
+        sample = pl.concat(firsts.map(lambda frame: _sample(frame.select(keys[0].value).to_series(), share)))
+        del head, firsts
         ranges = _deal(whole, keys[0], sample, count)
     pieces = [piece for table in ranges for piece in _split(table, keys, rows.engine)]
     return Table([Block(piece.height, piece.size, piece.load) for piece in pieces]).view(partial(sort_frame, keys=keys))
@@ -62,7 +62,7 @@ def _split(table: Table, keys: Sequence[SortKey], engine: Engine) -> list[Table]
 
 
 def _deal(rows: Rows, key: SortKey, sample: pl.Series, count: int) -> list[Table]:
-    return list(scatter(rows, _range_of(key, sample, count)).values())
+    return list(scatter(rows, _range_of(key, sample, count), count).values())
 
 
 def _range_of(key: SortKey, sample: pl.Series, count: int) -> Callable[[pl.DataFrame], pl.Series]:
