@@ -93,10 +93,9 @@ class DeadLetterFiles:
         repeats = pl.col(ID) == pl.col(ID).shift(fill_value=last)
         own = pl.when(repeats).then(-1 - pl.int_range(start, start + frame.height)).otherwise(ID)
         blamed = pl.when(TRIGGER).then(own).when(pl.col(STEP) == FLUSH).then(CAUSE).otherwise(failure_id(BLAME))
-        ids = {
-            name: pl.lit(_uuids(frame.select(n).to_series(), run_id))
-            for name, n in (("id", own), ("trigger_id", blamed))
-        }
+        own_ids = _uuids(frame.select(own).to_series(), run_id)
+        blamed_ids = own_ids if frame[TRIGGER].all() else _uuids(frame.select(blamed).to_series(), run_id)
+        ids = {"id": pl.lit(own_ids), "trigger_id": pl.lit(blamed_ids)}
         return frame.select(
             *((fields | ids)[name].alias(PREFIX + name) for name in self.fields),
             *(frame[name].alias(shown) for name, shown in self.records.items()),
