@@ -17,7 +17,7 @@ from holdback.runtime.table import Table, numbered, park, rebatch
 from holdback.values.hidden import hidden
 
 MAX_BUCKETS = 1 << 16
-LEAST_PIECE_BYTES = 90 << 10  # each piece costs a call to write it, one to read it, and a record on the driver
+LEAST_PIECE_BYTES = 70 << 10  # each piece costs a call to write it, one to read it, and a record on the driver
 LEAST_FAN_OUT = 8
 FILL = 0.75  # buckets come out uneven
 _BUCKET = hidden("bucket")

@@ -27,6 +27,6 @@ class Limits(Struct, frozen=True):
         working = max(memory - PROCESS_BYTES, LEAST_WORKING_BYTES)
         threads = max(1, min(threads, working // THREAD_BYTES))
         share = (working if lean_allocator else working * 4 // 7) // threads
-        block = min(share // 22, 12 * MIB)
-        bucket = min(share // 7, 64 * MIB)
+        block = min(share // 27, 12 * MIB)
+        bucket = min(share // 8, 64 * MIB)
         return cls(threads, block, 2 * block, bucket, working // 16, working // 6, working * 3 // 4)
