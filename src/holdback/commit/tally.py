@@ -29,7 +29,9 @@ def note_letters(frame: pl.DataFrame, notes: Notes) -> None:
     """Keeps the little of each dead letter that `tally` needs."""
     triggers = frame.filter(TRIGGER).select(*_KIND, *_EXAMPLE)
     firsts = (
-        triggers.with_row_index().group_by(_KIND).agg(pl.col("index").min_by(ID), pl.len().cast(pl.Int64).alias(_COUNT))
+        triggers.with_row_index()
+        .group_by(_KIND, maintain_order=True)
+        .agg(pl.col("index").min_by(ID), pl.len().cast(pl.Int64).alias(_COUNT))
     )
     notes.put(_REASONS, triggers[firsts["index"]].with_columns(firsts[_COUNT]))
     notes.put(_LETTERS, frame.select(ORIGIN, SHOWN_ORIGIN, ROLE, TRIGGER, WEIGHT, pl.col(f"^{KEY_PREFIX}.*$")))
