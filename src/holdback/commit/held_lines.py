@@ -17,18 +17,22 @@ _HASH, _LINES, _DIRTY = hidden("key hash"), hidden("lines"), hidden("dirty")
 
 
 def note_keys(producer: Step, rows: Rows) -> Rows:
-    keys = [key for key in producer.feeds[0].layout.live_keys if key.rank == 0]
+    keys = _first_keys(producer)
     return rows.noting(partial(_note, producer.number, keys)) if keys else rows
 
 
 def count_held_lines(producer: Step, groups: Groups, engine: Engine) -> int:
     count = 0
-    for key in producer.feeds[0].layout.live_keys:
+    for key in _first_keys(producer):
         if (blocks := engine.notes.blocks.get((producer.number, "keys", key.domain))) and (dirty := groups.dirty(key)):
             hashes = park(dirty.stream(engine).map(partial(_marked, key)))
             found = lookup(Table(blocks).stream(engine), hashes, [_HASH])
             count += sum(found.map(lambda frame: int(frame[_LINES].filter(frame[_DIRTY]).sum())))
     return count
+
+
+def _first_keys(producer: Step) -> list[Key]:
+    return [key for key in producer.feeds[0].layout.live_keys if key.rank == 0]
 
 
 def _hashed(key: Key) -> pl.Expr:
