@@ -9,7 +9,7 @@ from holdback.nodes.source import Source
 from holdback.runtime import Rows, Table, lookup, park, stack
 from holdback.values import INT, Kind, Type, aggregator, convert, hidden, text
 
-_HELD, _UNREADABLE = hidden("held"), hidden("unreadable")
+_HELD = hidden("held")
 
 
 def control_totals(source: Source, run: Run, held: Table | None) -> dict[str, ControlTotal]:

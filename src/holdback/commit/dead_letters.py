@@ -9,6 +9,7 @@ from holdback.commit.causes import CAUSE, FLUSH, failure_id
 from holdback.commit.groups import Groups
 from holdback.commit.ledger import Ledger
 from holdback.nodes.failures import BLAME, HOME, ROLE, SHOWN_LINE, SHOWN_ORIGIN, STAGE, STEP, WHY, Role
+from holdback.nodes.layout import completed
 from holdback.nodes.origin import MAX_STEPS, NUMBER_BITS, ORIGIN, ROUTE, WEIGHT
 from holdback.nodes.run import Run
 from holdback.nodes.step import Step
@@ -45,7 +46,7 @@ def gather(
     no_keys = {part: blank for key in keys.values() for part, blank in key.blanks.items()}
     parts = []
     if failures := ledger.table():
-        rows = failures.stream(engine).map(partial(_completed, no_keys))
+        rows = failures.stream(engine).map(partial(completed, no_keys))
         parts.append(
             groups.own_causes(rows, [(key, pl.col(HOME) == key.domain) for key in keys.values()]).map(_as_failures)
         )
@@ -72,11 +73,6 @@ def _blanks(plan: Plan, run: Run) -> dict[str, pl.Expr]:
     types |= dict.fromkeys([ORIGIN, SHOWN_ORIGIN, SHOWN_LINE, BLAME, STEP, WEIGHT, CAUSE], pl.Int64)
     types |= {EXTRAS: MAP.dtype} if run.with_extras else {}
     return {name: pl.lit(None, dtype) for name, dtype in types.items()}
-
-
-def _completed(blanks: dict[str, pl.Expr], frame: pl.DataFrame) -> pl.DataFrame:
-    present = set(frame.columns)
-    return frame.with_columns(blank.alias(name) for name, blank in blanks.items() if name not in present)
 
 
 def _as_failures(frame: pl.DataFrame) -> pl.DataFrame:
@@ -111,7 +107,7 @@ def _once_each(rows: Rows) -> Rows:
 def _finished(
     blanks: dict[str, pl.Expr], condemnation: dict[str, pl.Expr], frame: pl.DataFrame, among: pl.Expr | bool = True
 ) -> pl.DataFrame:
-    frame = _completed(blanks, frame)[[*blanks, ID, TRIGGER]]
+    frame = completed(blanks, frame)[[*blanks, ID, TRIGGER]]
     if not frame.select((_CONDEMNED & among).any()).item():
         return frame
     return frame.with_columns(

@@ -9,7 +9,7 @@ import polars as pl
 from holdback.commit.causes import CAUSE, ranked_cause, unranked
 from holdback.commit.ledger import Ledger
 from holdback.nodes.failures import letters
-from holdback.nodes.layout import FanoutPolicy, Key, Layout
+from holdback.nodes.layout import FanoutPolicy, Key, Layout, completed
 from holdback.nodes.origin import ORIGIN
 from holdback.nodes.step import Step
 from holdback.runtime import Notes, Rows, Table, fold, lookup, park
@@ -102,8 +102,7 @@ class Groups:
         value = (ranked_cause() if cause is None else cause).alias(_FOUND)
 
         def narrow(frame: pl.DataFrame) -> pl.DataFrame:
-            frame = frame.with_columns(blank.alias(part) for part, blank in blanks.items() if part not in frame)
-            frame = frame.with_columns(**ranked)
+            frame = completed(blanks, frame).with_columns(**ranked)
             return frame.select(*parts, value).filter(
                 frame.with_columns(pl.lit(True).and_(among).alias(_FOUND))[_FOUND]
             )

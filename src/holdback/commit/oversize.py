@@ -9,7 +9,7 @@ from holdback.commit.causes import FLUSH, failure_id
 from holdback.commit.groups import as_causes
 from holdback.commit.ledger import Ledger
 from holdback.nodes.failures import HOME
-from holdback.nodes.layout import Key
+from holdback.nodes.layout import Key, completed
 from holdback.nodes.origin import ORIGIN
 from holdback.nodes.sink import Sink
 from holdback.runtime import Rows, Table, concat, fold, lookup, park, without
@@ -37,6 +37,6 @@ def oversize_groups(held: Mapping[Sink, Rows], ledger: Ledger, most: int) -> dic
 
 
 def _members(key: Key, frame: pl.DataFrame) -> pl.DataFrame:
-    frame = frame.with_columns(blank.alias(part) for part, blank in key.blanks.items() if part not in frame)
+    frame = completed(key.blanks, frame)
     own = frame.filter(pl.col(HOME) == key.domain if HOME in frame else key.present)
     return own.select(*key.parts, ORIGIN, pl.repeat(1, pl.len(), dtype=pl.Int64).alias(_ENTRIES))

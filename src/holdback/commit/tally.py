@@ -51,7 +51,7 @@ def tally(accounts: Accounts, plan: Plan, run: Run) -> None:
             account.dead_letters, account.lines_held_back = letter_counts[source.number], origin_counts[source.number]
             account.groups_held_back = _groups(rows, source) if account.lines_held_back and source.layout.keys else 0
         for number, lines in _by_maker(held.stream(run.engine), ORIGIN, pl.sum(WEIGHT)).items():
-            if lines and plan.steps[number].name in accounts.nodes:
+            if lines:
                 accounts.nodes[plan.steps[number].name].lines_in_failed_totals = lines
     for source in plan.sources:
         accounts.sources[source.name].control_totals = control_totals(source, run, held)

@@ -54,7 +54,7 @@ class Cull(PartitionedStep):
     def run(self, inputs: Sequence[Rows], run: Run) -> Mapping[str, Rows]:
         variables = self.variables.columns(self.rules.variables, self.input, run)
         rows = park(self.arrange(inputs[0].noting(self._keyable), self.grouping.keys)).stream(run.engine)
-        groups = fold(rows.map(partial(self._contribute, variables)), [GROUP], self._merge)
+        groups = fold(rows.map(partial(self._contribute, variables)), [GROUP], self._merge, first_by=POSITION)
         verdicts = park(groups.map(partial(self._decide, variables)))
         judged = park(lookup(rows, verdicts, [GROUP]).noting(self._reject)).stream(run.engine)
         return {port: judged.map(partial(self._branch, port != "main")) for port in self.ports}
@@ -73,7 +73,7 @@ class Cull(PartitionedStep):
     def _merge(self, columns: Sequence[str]) -> list[pl.Expr]:
         states = [state for aggregator in self.rules.aggregators for state in aggregator.merge(columns)]
         faults = [pl.col(_FAULT).drop_nulls().first()] if _FAULT in columns else []
-        return [*states, *faults, *(pl.col(name).min_by(POSITION) for name in (POSITION, *self.partition_by))]
+        return [*states, *faults]
 
     def _decide(self, variables: list[pl.Expr], groups: pl.DataFrame) -> pl.DataFrame:
         passed, failed = self.rules.finish(groups.with_columns(self.variables.of_groups(variables)))

@@ -145,3 +145,9 @@ def coalesced(keys: Sequence[Key], field: str) -> tuple[Type, pl.Expr]:
 
 def _shortest(part: pl.Expr) -> pl.Expr:
     return with_scale(part, needed_scale(part.to_physical()))
+
+
+def completed(blanks: Mapping[str, pl.Expr], frame: pl.DataFrame) -> pl.DataFrame:
+    """With a blank for each of these columns that it lacks."""
+    present = set(frame.columns)
+    return frame.with_columns(blank.alias(name) for name, blank in blanks.items() if name not in present)

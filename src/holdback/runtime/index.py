@@ -56,3 +56,8 @@ class KeyIndex:
 
     def _joined(self, wanted: pl.DataFrame) -> pl.Series:
         return wanted.join(self.others, on=self.keys, how="left", nulls_equal=True, maintain_order="left")[_ROW]
+
+
+def indexed_values(keys: Sequence[str], frame: pl.DataFrame) -> tuple[KeyIndex, pl.DataFrame]:
+    """The index of a table, and its other columns, ready to be taken by the row numbers that it finds."""
+    return KeyIndex(frame, keys), frame.drop(keys).rechunk()

@@ -8,7 +8,7 @@ import polars as pl
 
 from holdback.runtime.engine import Engine
 from holdback.runtime.exchange import align, bucket_count, by_hash, scatter
-from holdback.runtime.index import KeyIndex
+from holdback.runtime.index import KeyIndex, indexed_values
 from holdback.runtime.notes import Notes
 from holdback.runtime.order import SortKey, sort_frame
 from holdback.runtime.sort import sort
@@ -107,9 +107,6 @@ def _narrowed(engine: Engine, lefts: Table, rights: Table, narrowing: Narrowing)
 def lookup(left: Rows, right: Table, keys: Sequence[str]) -> Rows:
     """Add the columns of the right row with the same keys, or nulls. Right keys are unique; null equals null."""
 
-    def prepare(frame: pl.DataFrame) -> tuple[KeyIndex, pl.DataFrame]:
-        return KeyIndex(frame, keys), frame.drop(keys).rechunk()
-
     def probe(frame: pl.DataFrame, pieces: Sequence[tuple[KeyIndex, pl.DataFrame]], _: Notes) -> list[pl.DataFrame]:
         for number, (index, values) in enumerate(pieces):
             found = values[index.find(frame)] if values.width else values
@@ -118,10 +115,10 @@ def lookup(left: Rows, right: Table, keys: Sequence[str]) -> Rows:
 
     def by_keys_alone(rows: Rows, position: str) -> Rows:
         narrow = rows.map(lambda frame: frame[[position, *keys]])
-        return join(narrow, right, keys, prepare, probe).map(lambda frame: frame.drop(keys))
+        return join(narrow, right, keys, partial(indexed_values, keys), probe).map(lambda frame: frame.drop(keys))
 
     return (
-        join(left, right, keys, prepare, probe)
+        join(left, right, keys, partial(indexed_values, keys), probe)
         if right.can_be_shared(left.engine.limits)
         else align(left, by_keys_alone)
     )

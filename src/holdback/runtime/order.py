@@ -32,6 +32,11 @@ def rearranged(frame: pl.DataFrame, order: pl.Series) -> pl.DataFrame:
     return pl.DataFrame([column.rechunk().gather(order) for column in frame], height=len(order))
 
 
+def physical(values: pl.Series) -> pl.Series:
+    """In a type that sorts the same way, and that can be searched or subtracted."""
+    return values.cast(pl.UInt8) if values.dtype in (pl.Boolean, pl.Null) else values.to_physical()
+
+
 def _by_runs(values: pl.DataFrame, keys: Sequence[SortKey]) -> pl.Series:
     """The lines of one group mostly stand together, so only the first of each run of equal keys is compared."""
     descending, nulls_last = [key.descending for key in keys], [key.nulls_last for key in keys]
@@ -49,7 +54,7 @@ def _by_packed_integers(columns: Sequence[pl.Series], keys: Sequence[SortKey]) -
     height = len(columns[0])
     packed, span = pl.int_range(height, dtype=pl.UInt64), height
     for column, key in zip(reversed(columns), reversed(keys), strict=True):
-        values = column.cast(pl.UInt8) if column.dtype in (pl.Boolean, pl.Null) else column.to_physical()
+        values = physical(column)
         if not values.dtype.is_integer():
             return None
         least, most = cast(int, values.min() or 0), cast(int, values.max() or 0)

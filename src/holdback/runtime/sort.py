@@ -8,7 +8,7 @@ import polars as pl
 from holdback.runtime.blocks import Block
 from holdback.runtime.engine import Engine
 from holdback.runtime.exchange import bucket_count, peek, scatter
-from holdback.runtime.order import SortKey, sort_frame
+from holdback.runtime.order import SortKey, physical, sort_frame
 from holdback.runtime.stream import Rows
 from holdback.runtime.table import Table, stream_of
 
@@ -66,13 +66,13 @@ def _deal(rows: Rows, key: SortKey, sample: pl.Series, count: int) -> list[Table
 
 
 def _range_of(key: SortKey, sample: pl.Series, count: int) -> Callable[[pl.DataFrame], pl.Series]:
-    values = _searchable(sample).drop_nulls().sort()
+    values = physical(sample).drop_nulls().sort()
     marks = values.gather([len(values) * step // count for step in range(1, count)]) if len(values) else values
     splitters = marks.unique(maintain_order=True)
     common = marks.filter(marks.is_duplicated()).unique(maintain_order=True)  # each gets a range of its own
 
     def range_of(frame: pl.DataFrame) -> pl.Series:
-        found = _searchable(frame.select(key.value).to_series())
+        found = physical(frame.select(key.value).to_series())
         ranges = splitters.search_sorted(found, "left").cast(pl.Int32)
         if len(common):
             ranges += common.search_sorted(found, "right").cast(pl.Int32)
@@ -81,10 +81,6 @@ def _range_of(key: SortKey, sample: pl.Series, count: int) -> Callable[[pl.DataF
         return ranges.set(found.is_null(), 3 * count * (1 if key.nulls_last else -1)) if found.has_nulls() else ranges
 
     return range_of
-
-
-def _searchable(values: pl.Series) -> pl.Series:
-    return values.cast(pl.UInt8) if values.dtype in (pl.Boolean, pl.Null) else values.to_physical()
 
 
 def _sample(values: pl.Series, size: int) -> pl.Series:

@@ -7,7 +7,7 @@ from typing import Self
 import polars as pl
 
 from holdback.config import sort_fields
-from holdback.cxl import READ
+from holdback.cxl import READ, READ_SEPARATOR
 from holdback.errors import Refused
 from holdback.nodes.evaluation import Grouping, sift
 from holdback.nodes.layout import Layout
@@ -46,7 +46,7 @@ class Uniqueness:
         names, value = ", ".join(self.names), pl.concat_str(self.texts, separator=", ")
         other = pl.when(number_of() == pl.col(_FIRST)).then(_LAST).otherwise(_FIRST)
         detail = pl.format("{} must be unique, but row {} has `{}` too", pl.lit(names), other, value)
-        why = {FIELD: pl.lit(names), VALUE: value, DETAIL: detail, READ: pl.lit("\x1f".join(self.names))}
+        why = {FIELD: pl.lit(names), VALUE: value, DETAIL: detail, READ: pl.lit(READ_SEPARATOR.join(self.names))}
         passed, failed = sift(frame, pl.col(_FIRST).is_not_null(), why)
         self.source.fail(notes, failed, self.layout, category="duplicate_key")
         return self.layout.trim(passed)

@@ -1,11 +1,13 @@
 """Giving each row the results of its whole partition."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import accumulate
 
 import polars as pl
 
 from holdback.runtime import KeyIndex, Notes, Rows, Table, join
+from holdback.runtime.index import indexed_values
 
 _ITEM_BYTES = 32
 
@@ -13,9 +15,6 @@ _ITEM_BYTES = 32
 def shared_out(rows: Rows, summaries: Table, keys: Sequence[str]) -> Rows:
     """Every row gets its own copy of an array, so batches are cut to the size that they will have with those."""
     most = max(rows.engine.limits.batch_bytes // _ITEM_BYTES, 1)
-
-    def prepare(frame: pl.DataFrame) -> tuple[KeyIndex, pl.DataFrame]:
-        return KeyIndex(frame, keys), frame.drop(keys).rechunk()
 
     def probe(rest: pl.DataFrame, pieces: Sequence[tuple[KeyIndex, pl.DataFrame]], _: Notes) -> Iterator[pl.DataFrame]:
         for number, (index, values) in enumerate(pieces, 1):
@@ -30,4 +29,4 @@ def shared_out(rows: Rows, summaries: Table, keys: Sequence[str]) -> Rows:
             for start, length in zip(accumulate(lengths, initial=0), lengths, strict=False):
                 yield frame.slice(start, length).with_columns(values[found.slice(start, length)])
 
-    return join(rows, summaries, keys, prepare, probe)
+    return join(rows, summaries, keys, partial(indexed_values, keys), probe)

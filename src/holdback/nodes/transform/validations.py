@@ -9,7 +9,7 @@ import polars as pl
 from msgspec import Struct
 
 from holdback.config import plain
-from holdback.cxl import READ, Expression, Program, compile_call, compile_expression
+from holdback.cxl import READ, READ_SEPARATOR, Expression, Program, compile_call, compile_expression
 from holdback.errors import Refused
 from holdback.nodes.evaluation import INDEX
 from holdback.nodes.failures import ROLE, WHY, Role, cell
@@ -78,7 +78,7 @@ class Validations:
             else pl.lit(f"the row does not pass the check `{name}`"),
             FIELD: pl.lit(field and str(field), pl.String),
             VALUE: value,
-            READ: pl.lit("\x1f".join(sorted(inputs))),
+            READ: pl.lit(READ_SEPARATOR.join(sorted(inputs))),
             ROLE: pl.lit((Role.GROUP_CHECK if config.scope == "group" else Role.TRIGGER).value, pl.UInt8),
         }
         return _Check(config, test, why)
