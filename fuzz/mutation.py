@@ -47,13 +47,13 @@ class Target(NamedTuple):
         return tried
 
     def main(self) -> None:
-        """The arguments are SECONDS and, optionally, SEED."""
+        """The arguments are SECONDS of CPU time, so that a busy machine tries no less, and optionally SEED."""
         logging.disable()
-        end, seed = time.monotonic() + float(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else time.time_ns()
+        end, seed = time.process_time() + float(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else time.time_ns()
 
         def has_time(_: int) -> bool:
             faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
-            return time.monotonic() < end
+            return time.process_time() < end
 
         print("seed", seed, flush=True)
         with TemporaryDirectory() as folder:
