@@ -87,11 +87,6 @@ def as_errors() -> Iterator[None]:
         raise Fatal(fault, remedy=REPORT_IT) from error
 
 
-def shortened(text: str, most: int) -> str:
-    """The user's text, short enough for a message."""
-    return text if len(text) <= most else text[:most] + "…"
-
-
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A remedy for a name that is not one of `known`."""
     from difflib import get_close_matches

@@ -11,8 +11,8 @@ from typing import NoReturn
 
 from holdback.cli.allocator import reuse_freed_memory
 from holdback.errors import Error, Refused, as_errors
-from holdback.report.wording import harmless
 from holdback.version import VERSION
+from holdback.wording import harmless
 
 COMMANDS = {
     "run": "run a pipeline",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from holdback.cli.flags import add_pipeline_arguments, options_of, same_run
 from holdback.cli.terminal import Terminal
-from holdback.report.wording import some
+from holdback.wording import some
 
 if TYPE_CHECKING:
     from holdback.report.fixes.listing import Listing

@@ -13,8 +13,8 @@ from holdback.commit.ledger import Ledger
 from holdback.commit.observer import Observer, Phase
 from holdback.nodes.run import Run
 from holdback.nodes.step import Step
-from holdback.report.wording import cut, harmless
 from holdback.runtime import Progress, Rows
+from holdback.wording import cut, harmless
 
 PATIENCE = 1.0  # seconds before the line appears
 _REDRAW = 0.15

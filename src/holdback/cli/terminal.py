@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from holdback.cli.signals import Signals
 from holdback.logs import LEVELS
-from holdback.report.wording import harmless
+from holdback.wording import harmless
 
 if TYPE_CHECKING:
     from holdback.api.running import Hooks

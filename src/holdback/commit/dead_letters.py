@@ -8,6 +8,7 @@ import polars as pl
 from holdback.commit.causes import CAUSE, FLUSH, failure_id
 from holdback.commit.groups import Groups
 from holdback.commit.ledger import Ledger
+from holdback.commit.observer import Observer
 from holdback.nodes.failures import BLAME, HOME, ROLE, SHOWN_LINE, SHOWN_ORIGIN, STAGE, STEP, WHY, Role
 from holdback.nodes.layout import completed
 from holdback.nodes.origin import MAX_STEPS, NUMBER_BITS, ORIGIN, ROUTE, WEIGHT
@@ -36,7 +37,12 @@ def record_columns(plan: Plan) -> list[str]:
 
 
 def gather(
-    plan: Plan, run: Run, ledger: Ledger, groups: Groups, note: Callable[[pl.DataFrame, Notes], None]
+    plan: Plan,
+    run: Run,
+    ledger: Ledger,
+    groups: Groups,
+    observer: Observer,
+    note: Callable[[pl.DataFrame, Notes], None],
 ) -> Table | None:
     """Each row has the record columns as text, what `letters` and `file` add, and CAUSE, ID and TRIGGER.
 
@@ -50,8 +56,12 @@ def gather(
         parts.append(
             groups.own_causes(rows, [(key, pl.col(HOME) == key.domain) for key in keys.values()]).map(_as_failures)
         )
-    take = engine.notes.blocks.get if run.keeps_condemned else engine.notes.blocks.pop
-    if blocks := [block for step in plan.steps for block in take((step.number, "condemned"), ())]:
+    blocks = []
+    for step in plan.steps:
+        if own := engine.notes.blocks.pop((step.number, "condemned"), None):
+            observer.condemned(step, Table(own))
+            blocks += own
+    if blocks:
         parts.append(Table(blocks).stream(engine).map(_as_condemned))
     if not parts:
         return None

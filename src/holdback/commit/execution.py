@@ -136,7 +136,7 @@ class Execution:
         if most := plan.error_handling.max_group_buffer:
             groups.oversize = oversize_groups(sinks.held, ledger, most)
         sinks.flush(groups)
-        self.letters = dead_letters.gather(plan, run, ledger, groups, note_letters)
+        self.letters = dead_letters.gather(plan, run, ledger, groups, observer, note_letters)
 
         accounts = self.accounts
         accounts.nodes = node_accounts(plan, engine.notes.counts, ledger)

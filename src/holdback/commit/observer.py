@@ -6,7 +6,7 @@ from typing import Literal
 from holdback.commit.ledger import Ledger
 from holdback.nodes.run import Run
 from holdback.nodes.step import Step
-from holdback.runtime import Rows
+from holdback.runtime import Rows, Table
 
 type Phase = Literal["forward", "detect", "recompute", "dispatch", "re-detect", "expand", "stop", "flush"]
 
@@ -33,6 +33,9 @@ class Observer:
     def writing(self, sink: Step, rows: Rows) -> Rows:
         """The rows that a Sink writes, once their groups are judged."""
         return rows
+
+    def condemned(self, step: Step, rows: Table) -> None:
+        """The rows that the step has held back with their groups, each with its CAUSE."""
 
 
 class Observers(Observer):
@@ -61,3 +64,7 @@ class Observers(Observer):
 
     def writing(self, sink: Step, rows: Rows) -> Rows:
         return reduce(lambda rows, observer: observer.writing(sink, rows), self.observers, rows)
+
+    def condemned(self, step: Step, rows: Table) -> None:
+        for observer in self.observers:
+            observer.condemned(step, rows)

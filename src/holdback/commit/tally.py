@@ -17,6 +17,7 @@ from holdback.nodes.source import Source
 from holdback.plan import Plan
 from holdback.runtime import Notes, Rows, Table, first_rows, fold, park
 from holdback.values import CATEGORY, DETAIL, FIELD, FILE, LINE, VALUE, hidden
+from holdback.wording import some
 
 MAX_REASONS = 100
 _COUNT = hidden("count")
@@ -61,19 +62,15 @@ def remarks(plan: Plan, run: Run, groups: Groups, accounts: Accounts) -> list[st
     notes, found = run.engine.notes, []
     for producer in plan.regions.producers:
         if held := count_held_lines(producer, groups, run.engine):
-            lines = _some(held, "line")
+            lines = some(held, "line")
             found.append(f"`{producer.name}` includes {lines} of held orders; `retract: group` leaves them out")
     lost = {name: node.lines_in_failed_totals for name, node in accounts.nodes.items() if node.lines_in_failed_totals}
-    found += [f"the failed totals of `{name}` stand for {_some(count, 'line')}" for name, count in lost.items()]
+    found += [f"the failed totals of `{name}` stand for {some(count, 'line')}" for name, count in lost.items()]
     found += [str(topic[2]).replace("{}", str(rows)) for topic, rows in notes.counts.items() if "remark" in topic[1:2]]
     for step, port in plan.unread_ports():
         if rows := notes.counts[step.number, "unread", port]:
-            found.append(f"nothing reads `{step.port_name(port)}`, so {_some(rows, 'row')} went nowhere")
+            found.append(f"nothing reads `{step.port_name(port)}`, so {some(rows, 'row')} went nowhere")
     return found
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _own_origins(frame: pl.DataFrame) -> pl.DataFrame:

@@ -9,7 +9,8 @@ from typing import Annotated, Any, ClassVar, Literal, cast
 import msgspec
 from msgspec import inspect as kinds
 
-from holdback.errors import Refused, did_you_mean, shortened
+from holdback.errors import Refused, did_you_mean
+from holdback.wording import cut
 
 Positive = Annotated[int, msgspec.Meta(ge=1)]
 
@@ -61,9 +62,7 @@ def _convert(value: Any, kind: kinds.Type, key: object) -> Any:
         if isinstance(value, _SHAPES[type(option)][0]) and (found := _read(value, option, key, at)) is not _MISFIT:
             return found
     written: dict[type, str] = {dict: "a mapping", list: "a list", type(None): "empty"}
-    shown = next(
-        (word for shape, word in written.items() if isinstance(value, shape)), f"`{shortened(str(value), 80)}`"
-    )
+    shown = next((word for shape, word in written.items() if isinstance(value, shape)), f"`{cut(str(value), 80)}`")
     shown = "text" if key == "storage_options" and isinstance(value, str) else shown  # it may be a password
     choices = [str(choice) for option in options for choice in getattr(option, "values", ())]
     wanted = " or ".join(_describe(option) for option in options if not isinstance(option, kinds.NoneType))

@@ -40,7 +40,6 @@ class Run(Struct, kw_only=True):
     patches: Mapping[str, Patch] = {}  # by Source
     halted: Callable[[int], bool] = lambda _: False  # whether reading more of a Source can no longer change the outcome
     tap: Callable[[int, str, Rows], Rows] = lambda _step, _point, rows: rows  # shows `why` the rows inside a step
-    keeps_condemned: bool = False  # `why` reads those rows after the dead letters are made
     memory: dict[Any, Any] = field(default_factory=dict)  # what steps keep from pass to pass, and for later steps
 
     def describe(self, row: Mapping[str, Any]) -> str:

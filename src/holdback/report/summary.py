@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from holdback.commit.accounts import Accounts, OutputAccount, Reason
 from holdback.commit.execution import Execution
 from holdback.formats.input.files import shown
-from holdback.report.wording import cut, grouped, harmless, plainly, some
+from holdback.wording import cut, grouped, harmless, plainly, some
 
 MOST_LISTED = 6
 MOST_REASONS = 3

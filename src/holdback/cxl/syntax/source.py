@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from msgspec import Struct
 
 from holdback.config import Text
-from holdback.errors import Place, Refused, shortened
+from holdback.errors import Place, Refused
+from holdback.wording import cut
 
 SYNTAX = "E202"
 UNKNOWN_NAME = "E203"
@@ -37,7 +38,7 @@ class Source(Struct, frozen=True):
 
 def quoted(text: str) -> str:
     """A piece of the user's program, short enough for a message."""
-    return f"`{shortened(text, 60)}`"
+    return f"`{cut(text, 60)}`"
 
 
 @contextmanager

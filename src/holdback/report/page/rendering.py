@@ -16,8 +16,8 @@ from holdback.commit.tally import MAX_REASONS
 from holdback.formats.input.files import shown
 from holdback.report.page import graph
 from holdback.report.page.groups import MOST_GROUPS, held_groups
-from holdback.report.wording import cut, grouped, harmless, plainly, some
 from holdback.version import VERSION
+from holdback.wording import cut, grouped, harmless, plainly, some
 
 if TYPE_CHECKING:
     from collections.abc import Callable

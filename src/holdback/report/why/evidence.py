@@ -72,11 +72,8 @@ class Evidence:
 
     def _condemned(self) -> Rows:
         """`detail` has the reasons of the failure at fault, if a failure is."""
-        narrow = [
-            rows.map(partial(_causes, step.number))
-            for step in self.execution.plan.steps
-            for rows in self._noted((step.number, "condemned"))
-        ]
+        condemned = self.tracer.condemned_by.items()
+        narrow = [table.stream(self.engine).map(partial(_causes, step)) for step, table in condemned]
         if not narrow:
             return self.nothing
         causes = self._failed().map(lambda frame: frame.select("detail", failure_id(step="step").alias(CAUSE)))

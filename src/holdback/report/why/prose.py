@@ -5,7 +5,7 @@ from itertools import islice
 
 from holdback.report.why.events import Event
 from holdback.report.why.journey import Fields
-from holdback.report.wording import cut, harmless, some
+from holdback.wording import cut, harmless, some
 
 MAX_ENTRIES = 10
 MAX_VALUES = 12

@@ -37,10 +37,11 @@ class Tracer(Observer):
         self.followed: dict[int, Table] = {}  # origins, by the step that makes them
         self.passes: defaultdict[int, list[int]] = defaultdict(list)  # the pass of each run of each step
         self.current_pass = 0
+        self.condemned_by: dict[int, Table] = {}  # by step
 
     def start(self, run: Run, ledger: Ledger) -> None:
         self.run, self.ledger = run, ledger
-        run.tap, run.keeps_condemned = self._tap, True
+        run.tap = self._tap
         if isinstance(line := self.question, Line):
             origin = pl.DataFrame({ORIGIN: [(line.source.number << NUMBER_BITS) + line.row]})
             self.follow(line.source, rows_of(origin, run.engine))
@@ -62,6 +63,9 @@ class Tracer(Observer):
 
     def writing(self, sink: Step, rows: Rows) -> Rows:
         return self._show(sink, rows, sink.feeds[0].layout, Event.WRITTEN)
+
+    def condemned(self, step: Step, rows: Table) -> None:
+        self.condemned_by[step.number] = rows
 
     def follow(self, maker: Step, rows: Rows) -> None:
         origins = rows.map(lambda frame: frame.select(ORIGIN, pl.lit(True).alias(_MARK)))

@@ -5,11 +5,11 @@ from functools import partial
 
 import polars as pl
 
-from holdback.errors import shortened
 from holdback.formats.input.reader import Dialect
 from holdback.formats.input.typing.dates import Pattern, Spelling, date_spellings, moment_spellings
 from holdback.formats.schema import Column
 from holdback.values import DATES, MAX_SCALE, MAX_WHOLE_DIGITS, NUMBERS, STRING, Kind, Type, bind, box, decimals
+from holdback.wording import cut
 
 _BOOLS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 
@@ -101,7 +101,7 @@ def complaint(column: Column, dialect: Dialect, text: pl.Expr) -> pl.Expr:
 
 def _description(column: Column) -> str:
     if column.enum is not None:
-        return f"one of: {shortened(', '.join(column.enum), 200)}"
+        return f"one of: {cut(', '.join(column.enum), 200)}"
     if column.format is not None:
         return f"a date of the form {column.format}"
     places = MAX_SCALE if column.scale is None else column.scale

@@ -1,4 +1,4 @@
-"""Small pieces of English that the terminal and the report share. Nothing here imports the engine."""
+"""Small pieces of English, and the user's text made fit for a message."""
 
 import re
 
