@@ -1,5 +1,6 @@
 import uuid
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 
@@ -153,3 +154,14 @@ def test_an_oversized_group_retracts_nothing():
         errors=CONTINUE | {"max_group_buffer": 1},
     )
     assert (written("lines"), written()) == ("k,v | B,4", "total | 7")
+
+
+@pytest.mark.parametrize(
+    ("path", "shown"),
+    [("d.csv", ',"[{""a"":1}]","[""x;y""]",1,2\n'), ("d.ndjson", '"lines":[{"a":1}],"tags":["x;y"],"v":1,"v.1":2}\n')],
+)
+def test_no_undeclared_field_keeps_a_dead_letter_from_being_written(path, shown):
+    Path("in.json").write_text('{"id":"x","lines":[{"a":1}],"tags":["x;y"],"v":1,"v.1":2}\n{"id":"y"}')
+    lines = {"type": "source", "name": "a", "config": {"path": "in.json", "schema": [{"name": "id", "type": "int"}]}}
+    run(lines, errors=with_dlq(path=path))
+    assert shown in Path(path).read_text()

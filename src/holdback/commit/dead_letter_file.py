@@ -11,6 +11,7 @@ from holdback.commit.dead_letters import ID, TRIGGER, name_of, record_columns
 from holdback.commit.delivery import Delivery
 from holdback.errors import Fatal
 from holdback.formats import Output, SinkFormat
+from holdback.formats.output.lossless import always_writable, unnested
 from holdback.nodes.failures import BLAME, SHOWN_LINE, SHOWN_ORIGIN, STAGE, STEP
 from holdback.nodes.origin import MAX_STEPS, ROUTE, step_of
 from holdback.nodes.run import Run
@@ -31,6 +32,7 @@ _FIELDS = (
 class Destination(NamedTuple):
     output: Output
     takes: pl.Expr
+    nests: bool
 
 
 class DeadLetterFiles:
@@ -109,16 +111,12 @@ class DeadLetterFiles:
         config = SinkFormat(
             path=path if literal == path else literal, type=None if extension in _OWN_FORMATS else "csv"
         )
-        # In JSON a dot would nest the column.
-        names = {
-            name: name.replace("\\", "\\\\").replace(".", "\\.") if extension == ".ndjson" else name
-            for name in self.columns
-        }
+        nests, plain = extension == ".ndjson", pl.Series(list(self.columns))
+        names = dict(zip(plain, unnested(plain) if nests else plain, strict=True))
         columns = {names[name]: type_ for name, type_ in self.columns.items()}
         stored_as = {escaped: name for name, escaped in names.items()}
-        return Destination(
-            Output(config, node="dlq", columns=columns, stored_as=stored_as, may_have_extras=self.extras), takes
-        )
+        output = Output(config, node="dlq", columns=columns, stored_as=stored_as, may_have_extras=self.extras)
+        return Destination(output, takes, nests)
 
 
 def _takes_any(destination: Destination, frame: pl.DataFrame) -> bool:
@@ -126,7 +124,10 @@ def _takes_any(destination: Destination, frame: pl.DataFrame) -> bool:
 
 
 def _writable(destination: Destination, frame: pl.DataFrame) -> pl.DataFrame:
-    passed, failed = destination.output.sift(frame.filter(destination.takes))
+    frame = frame.filter(destination.takes)
+    if EXTRAS in frame:
+        frame = frame.with_columns(always_writable(frame[EXTRAS], destination.nests))
+    passed, failed = destination.output.sift(frame)
     if failed is not None:
         remedy = "give `dlq.path` another format, such as .csv or .parquet"
         raise Fatal(f"a dead letter cannot be written whole: {failed[DETAIL][0]}", remedy=remedy)

@@ -68,6 +68,8 @@ def choose_format(declared: str | None, path: str, options: Mapping[str, Any] | 
         name, implied = _EXTENSIONS.get(extension_of(path), (None, {}))
         if name is None:
             remedy = f"add `type:` with one of {', '.join(FORMATS)}"
+            if extension_of(path) in (".xls", ".xlsb", ".ods", ".numbers"):
+                remedy = "save the spreadsheet as .xlsx or CSV"
             raise Refused(f"the format of `{path}` does not follow from its name", at=path, remedy=remedy)
         return Format(name, {**implied, **(options or {})})
     if declared in _UNSUPPORTED:

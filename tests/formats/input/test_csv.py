@@ -202,3 +202,15 @@ def test_a_header_with_none_of_the_columns_draws_one_warning(tmp_path, caplog):
     (tmp_path / "in.csv").write_text("x\ny\n")
     assert drain(source(tmp_path, f"path: in.csv, {columns(a='any')}")).rows == [(None,)]
     assert caplog.text.count("none of the declared columns") == 1
+
+
+def test_names_that_look_the_same_match(tmp_path):
+    assert rows(tmp_path, "\ufeff\ufeffid,Gro\u0308ße\n1,2\n", columns(id="int", Größe="int")) == [(1, 2)]
+
+
+def test_with_no_header_a_comma_in_a_value_is_not_taken_for_the_delimiter(tmp_path):
+    config = columns(a="string", b="int") + ", options: {has_header: false%s}"
+    assert rows(tmp_path, "1,5;7\n", config % ", decimal_separator: ','") == [("1,5", 7)]
+    assert rows(tmp_path, "a;b,7\nc,8\n", config % "") == [("a;b", 7), ("c", 8)]
+    with pytest.raises(Fatal, match=r"both ',' and ';'.*\s*.*set `delimiter`"):
+        rows(tmp_path, "Smith, J;7\nDoe, K;8\n", config % "")

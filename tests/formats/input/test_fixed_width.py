@@ -100,3 +100,8 @@ def test_a_multiple_field_is_cut_and_a_blank_one_is_empty(tmp_path):
 def test_a_bad_layout_is_refused(tmp_path, column):
     with pytest.raises(Refused, match="`v`"):
         one(tmp_path, column, "1\n")
+
+
+def test_a_mainframes_own_line_end_ends_a_record(tmp_path):
+    config = "type: fixed_width, options: {encoding: cp037}, " + columns(a="int, start: 0, width: 2")
+    assert rows(tmp_path, "12\x8534\x85".encode("cp037"), config) == [(12,), (34,)]

@@ -88,3 +88,9 @@ def test_a_table_in_memory_stands_in_for_the_file(tmp_path):
         assert drain(input_, replacement=table).rows == [(1,)]
     with pytest.raises(Refused, match="is a dict"):
         drain(input_, replacement={"v": [1]})
+
+
+@pytest.mark.parametrize("names", [("Order No", "Net"), ("id", "net")])
+def test_a_table_in_memory_has_the_files_headings_or_the_declared_names(tmp_path, names):
+    input_ = source(tmp_path, "path: a.csv, " + columns(id="int, source_name: Order No", net="int, source_name: Net"))
+    assert drain(input_, replacement=pl.DataFrame(dict.fromkeys(names, [1]))).rows == [(1, 1)]  # noqa: RUF024

@@ -272,3 +272,10 @@ def test_records_of_one_layout_give_the_cells_that_mixed_ones_do(tmp_path_factor
     (folder / "mixed.json").write_text(lines + "\n\n")
     one, mixed = (harness.drain(harness.source(folder, f"path: {name}.json, {config}")) for name in ("one", "mixed"))
     assert repr(one) == repr(mixed)
+
+
+def test_an_export_on_one_line_points_to_record_path(tmp_path, caplog):
+    rows(tmp_path, '{"id": 1, "data": [{"id": 1}]}\n')
+    assert not caplog.text
+    read(tmp_path, '{"count": 1, "data": [{"id": 1}]}\n')
+    assert "in `data`, set `record_path`" in caplog.text

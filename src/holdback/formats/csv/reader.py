@@ -65,6 +65,8 @@ class Reader(FormatReader):
         _check(options)
         self.encoding = check_encoding(options.encoding)
         self.delimiters = str(options.delimiter or _USUAL_DELIMITERS).replace(options.quote_char, "")
+        if not options.has_header:  # with no names to go by, the first that fits is taken
+            self.delimiters = "".join(sorted(self.delimiters, key=lambda mark: mark == options.decimal_separator))
         self.filler = f" \t{self.delimiters}".encode()
         self.dialect = Dialect(
             options.decimal_separator,
@@ -156,7 +158,7 @@ class Reader(FormatReader):
         return max(rows, key=lambda row: header.fit(row.cells, self.reading.columns))
 
     def _title(self, text: Text, start: int, lines_above: int) -> bytes:
-        lines = text.read(start, start + _HEAD_BYTES).splitlines(keepends=True)[: header.MAX_TITLE_LINES + 1]
+        lines = _first_lines(text, start)
         numbers = range(lines_above + 1, lines_above + len(lines) + 1)
         for delimiter in self.delimiters:
             syntax = Syntax(delimiter, self.options.quote_char)
@@ -172,6 +174,8 @@ class Reader(FormatReader):
         if len(row.cells) < len(columns):
             rows = (self._row(text, start, delimiter) for delimiter in self.delimiters)
             row = next((other for other in rows if len(other.cells) >= len(columns)), row)
+        elif not any(column.multiple for column in columns):
+            self._refuse_rival_delimiter(text, start, row.syntax)
         width, path = len(row.cells), text.source.file.path
         names = [unnamed(position) for position in range(width)]
         for column in columns:
@@ -182,12 +186,27 @@ class Reader(FormatReader):
         trailing = () if row.cells[-1] else (names[-1],)  # perhaps only a delimiter at the end of each line
         return _Layout(table, header.bind(names, columns, path), start, lines, trailing)
 
+    def _refuse_rival_delimiter(self, text: Text, start: int, chosen: Syntax) -> None:
+        """`Smith, J;7` is two cells in either way."""
+        lines, width = _first_lines(text, start), len(self.reading.columns)
+        for rival in self.delimiters[1:].replace(self.options.decimal_separator, "") if width > 1 else "":
+            rows = (chosen._replace(delimiter=rival).cells(line.decode(errors="replace")) for line in lines)
+            if all(len(header.without_trailing_blanks(cells)) <= width <= len(cells) for cells in rows if any(cells)):
+                fault = (
+                    f"{text.source.file.path} has no header, and both {chosen.delimiter!r} and {rival!r} fit its rows"
+                )
+                raise Fatal(fault, remedy="set `delimiter` in the Source's `options`")
+
     def _delimiter_remedy(self, row: _Row) -> str:
         if any(cell[:1] == " " and cell.lstrip().startswith(row.syntax.quote) for cell in row.cells):
             return "a quote after a space is read as text; remove the spaces between delimiters and opening quotes"
         found = [other for other in _USUAL_DELIMITERS if other != row.syntax.delimiter and other in row.cells[0]]
         spelled = found[0].replace("\t", "\\t") if found and len(row.cells) == 1 else ""
         return spelled and f'the file seems to need `delimiter: "{spelled}"` in the Source\'s `options`'
+
+
+def _first_lines(text: Text, start: int) -> list[bytes]:
+    return text.read(start, start + _HEAD_BYTES).splitlines(keepends=True)[: header.MAX_TITLE_LINES + 1]
 
 
 class _Parser(Struct, frozen=True):

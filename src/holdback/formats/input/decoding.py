@@ -31,9 +31,10 @@ def transcoded(chunks: Iterator[bytes], encoding: str, path: str) -> Iterator[by
     if first.startswith(codecs.BOM_UTF8):
         fault = f"{path} starts with the byte order mark of UTF-8, so it is not {encoding}"
         raise Fatal(fault, remedy="remove the `encoding` option")
+    is_ebcdic = "\n".encode(encoding) == b"%"  # whose own line end is NEL
     try:
         for text in codecs.iterdecode(chain([first], chunks), encoding, _marking()):
-            yield text.encode(errors="surrogatepass")
+            yield (text.replace("\x85", "\n") if is_ebcdic else text).encode(errors="surrogatepass")
     except UnicodeError:
         remedy = "check `encoding`; without a byte order mark, UTF-16 is named utf-16-le or utf-16-be"
         raise Fatal(f"{path} is not {encoding} text", remedy=remedy) from None

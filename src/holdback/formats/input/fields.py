@@ -32,8 +32,7 @@ class Fields(NamedTuple):
 
 def unicode_file(file: InputFile) -> TextFile:
     """JSON and XML both start with an ASCII character, which tells UTF-8, UTF-16 and UTF-32 apart."""
-    with file.open() as stream:
-        return TextFile(file, check_encoding(json.detect_encoding(stream.read(4))))
+    return TextFile(file, check_encoding(json.detect_encoding(file.head(4))))
 
 
 def with_line_feeds(data: bytes) -> bytes:

@@ -12,6 +12,7 @@ import polars as pl
 from msgspec import Struct
 
 from holdback.errors import Error, Fatal, Refused
+from holdback.formats.input.signatures import mistaken
 from holdback.formats.registry import Format, compression_of, install_command, optional_library
 
 _REMOTE_BLOCK_BYTES = 8 * 2**20  # s3fs would fetch and hold 50 MiB, even for a look at the header
@@ -72,6 +73,14 @@ class InputFile(Struct, frozen=True):
     def is_plain(self) -> bool:
         """Whether any part of it can be read directly from the local disk."""
         return self.frame is None and self.storage_options is None and not compression_of(self.location)
+
+    def head(self, size: int) -> bytes:
+        with self.open() as stream:
+            return stream.read(size)
+
+    def malformed(self, line: int, fault: str, remedy: str) -> Fatal:
+        """The error for a fault in its text, unless the cause is that it is another kind of file."""
+        return mistaken(self.path, self.head(8)) or fault_at(self.path, line, fault, remedy)
 
     def check_unchanged(self) -> None:
         """Readers call this after they have read, so that no rows come from two versions of a file."""
@@ -141,4 +150,5 @@ class InputFile(Struct, frozen=True):
                 reason = type(error).__name__
             if is_url(self.path):
                 remedy = "check the URL, `storage_options`, and that the object is whole"
-            raise Fatal(f"cannot read {self.path}: {shown(reason)[:200]}", remedy=remedy) from None
+            fault = f"cannot read {self.path}: {shown(reason)[:200]}"
+            raise mistaken(self.path) or Fatal(fault, remedy=remedy) from None

@@ -5,11 +5,11 @@ from datetime import date, datetime
 from typing import Any
 
 import polars as pl
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from holdback.errors import Fatal, Refused
 from holdback.formats.input.files import InputFile
-from holdback.formats.input.header import Binding, bind, extras_column, note_unmatched
+from holdback.formats.input.header import Binding, bind, extras_column, fit, note_unmatched
 from holdback.formats.input.reader import Block, FormatReader, Records, least_row_bytes, native_cell
 from holdback.formats.schema import Column
 from holdback.values import (
@@ -56,13 +56,19 @@ class FrameReader(FormatReader):
     has_header = True
 
     def has_extras(self, file: InputFile) -> bool:
-        return file.frame is not None and bool(bind(file.frame.columns, self.reading.columns, file.path).extras)
+        assert file.frame is not None
+        return bool(bind(file.frame.columns, self._columns(file.frame), file.path).extras)
 
     def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:
         assert file.frame is not None
-        cells = Cells.of(file.frame.columns, self.reading.columns, file.path, extras)
+        cells = Cells.of(file.frame.columns, self._columns(file.frame), file.path, extras)
         for frame in file.frame.iter_slices(rows_per_block(file.frame, block_bytes)):
             yield FrameBlock(frame, cells)
+
+    def _columns(self, frame: pl.DataFrame) -> Sequence[Column]:
+        """A table may have the file's headings, or else the declared names."""
+        as_declared = [structs.replace(column, source_name=None) for column in self.reading.columns]
+        return max(self.reading.columns, as_declared, key=lambda columns: fit(frame.columns, columns))
 
 
 def rows_per_block(sample: pl.DataFrame, block_bytes: int) -> int:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+from unicodedata import normalize
 
 import polars as pl
 
@@ -81,7 +82,7 @@ def _positions(names: Sequence[str], columns: Sequence[Column]) -> dict[str, lis
 
 
 def _folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    return " ".join(normalize("NFC", name).replace("\ufeff", "").split()).casefold()
 
 
 class Fit(NamedTuple):

@@ -74,10 +74,11 @@ class TextFile(Struct, frozen=True):
         return line
 
     def fatal(self, offset: int, fault: str, remedy: str) -> Fatal:
-        return fault_at(self.file.path, self.line_at(offset), fault, remedy)
+        return self.file.malformed(self.line_at(offset), fault, remedy)
 
     def undecodable(self, offset: int) -> Fatal:
-        remedy = "set `encoding` in the Source's `options` to the file's own (such as cp1252), or save it as UTF-8"
+        likely = "utf-16" if self.file.head(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "cp1252"
+        remedy = f"set `encoding` in the Source's `options` to the file's own (such as {likely}), or save it as UTF-8"
         return self.fatal(offset, f"there are bytes that are not {self.encoding} text", remedy)
 
     def too_long(self, offset: int) -> Fatal:

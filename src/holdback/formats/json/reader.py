@@ -1,22 +1,26 @@
 """Reading JSON: an array of objects, or an object on each line."""
 
+import logging
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Literal
 
+import msgspec
 import polars as pl
 
 from holdback.config import Model
-from holdback.errors import Refused
+from holdback.errors import Fatal, Refused
 from holdback.formats.input.fanning import fanned
-from holdback.formats.input.fields import Fields, piece_bytes, unicode_file
+from holdback.formats.input.fields import TOO_LARGE, Fields, piece_bytes, unicode_file
 from holdback.formats.input.files import InputFile, fault_at
 from holdback.formats.input.reader import Block, FormatReader, Reading
 from holdback.formats.input.text import Lines, Piece, Text, TextBlock
 from holdback.formats.json.reader_cursor import Cursor
 from holdback.formats.json.reader_fields import JsonShape
 from holdback.formats.json.reader_records import JsonParser
-from holdback.formats.json.reader_syntax import WHITE, Malformed, value_length
+from holdback.formats.json.reader_syntax import SMALLER, WHITE, Malformed, value_length
 from holdback.values import LINE
 
 _HEAD_BYTES = 2**20
@@ -63,10 +67,31 @@ class Reader(FormatReader):
                 pieces = cursor.items(self.path, size)
             else:
                 _refuse_spread_object(text, cursor.at)
-                pieces = text.pieces(cursor.at, size, Lines())
+                self._note_wrapper(text, cursor.at)
+                pieces = text.pieces(cursor.at, size, _JsonLines())
             parser = JsonParser(self._shape(extras), in_array)
             for piece in pieces:
                 yield parser, piece, cursor.skipped_lines()
+
+    def _note_wrapper(self, text: Text, start: int) -> None:
+        """An export on one line, such as {"data": […]}, would pass for a single record."""
+        end = text.record_end(start, _JsonLines())
+        if self.reading.split_to_rows or not text.is_end(end):
+            return
+        with suppress(msgspec.DecodeError, RecursionError, UnicodeError):  # these are reported when the line is read
+            members = msgspec.json.decode(text.read(start, end), type=dict[str, msgspec.Raw])
+            fields = [f"{column.field}." for column in self.reading.columns]
+            arrays = [key for key, value in members.items() if re.search(rb"\[\s*\{", memoryview(value))]
+            if arrays and not any(field.startswith(f"{key}.") for key in members for field in fields):
+                message = (
+                    "%s is one object with none of the declared columns; if its records are in `%s`, set `record_path`"
+                )
+                logging.getLogger("holdback").warning(message, text.source.file.path, arrays[0][:80])
+
+
+class _JsonLines(Lines):
+    def unfinished(self, piece: Piece, at_end_of_file: bool) -> Fatal:
+        return piece.text.fatal(piece.start, TOO_LARGE, SMALLER)
 
 
 def _keys(options: Options) -> list[str]:

@@ -53,7 +53,9 @@ class XmlShape(Struct, frozen=True):
             else:
                 cells.append(_cells(values, rows, records.height, column).alias(column.name))
         for row, key in pl.concat(repeated).sort("row", maintain_order=True).head(1).iter_rows():
-            remedy = "declare it with `multiple: true`, or name the repeated element in `split_to_rows`"
+            remedy = (
+                "declare it with `multiple: true`; for a row each, name its element in `record_path` or `split_to_rows`"
+            )
             raise blame(records[LINE][row], f"the field `{key[:80]}` is repeated in one record", remedy)
         if self.extras:
             others = others.filter(VALUE.is_not_null())

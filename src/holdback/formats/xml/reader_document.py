@@ -9,7 +9,7 @@ from xml.parsers import expat
 from holdback.errors import Fatal, Refused
 from holdback.formats.input.decoding import check_encoding
 from holdback.formats.input.fields import unicode_file, with_line_feeds
-from holdback.formats.input.files import InputFile, fault_at
+from holdback.formats.input.files import InputFile
 from holdback.formats.input.text import Text, TextFile, count_lines
 
 MAX_PROLOG_BYTES = 2**20
@@ -24,6 +24,7 @@ _REMEDIES = {
     expat.errors.XML_ERROR_UNDEFINED_ENTITY: "entities from a DTD are never expanded; write the character itself",
     expat.errors.XML_ERROR_INVALID_TOKEN: "write & as &amp; and < as &lt;, and check the file's declared `encoding`",
     expat.errors.XML_ERROR_JUNK_AFTER_DOC_ELEMENT: "a document has one root element; put one around all the others",
+    expat.errors.XML_ERROR_SYNTAX: "an XML file starts with <; if this one is in another format, set `type`",
     expat.errors.XML_ERROR_NO_ELEMENTS: _TRUNCATED,
     expat.errors.XML_ERROR_UNCLOSED_TOKEN: _TRUNCATED,
     expat.errors.XML_ERROR_UNCLOSED_CDATA_SECTION: _TRUNCATED,
@@ -32,8 +33,7 @@ _REMEDIES = {
 
 def xml_file(file: InputFile) -> TextFile:
     """In the encoding that it declares. A declaration that can be read as ASCII is not in UTF-16, whatever it says."""
-    with file.open() as stream:
-        declared = _DECLARED.match(stream.read(1024))
+    declared = _DECLARED.match(file.head(1024))
     if declared is None or declared[1].lower().startswith(b"utf"):
         return unicode_file(file)
     try:
@@ -68,5 +68,5 @@ class Document:
             reason = expat.errors.messages[error.code]
             remedy = _REMEDIES.get(reason, "correct the file there")
             fault = f"the XML is malformed: {'it ends too soon' if remedy == _TRUNCATED else reason}"
-            raise fault_at(self.path, self.lines_above + error.lineno, fault, remedy) from None
+            raise self.text.source.file.malformed(self.lines_above + error.lineno, fault, remedy) from None
         return with_line_feeds(data)
