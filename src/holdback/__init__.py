@@ -31,3 +31,7 @@ def __getattr__(name: str) -> Any:
     from holdback import api
 
     return getattr(api, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

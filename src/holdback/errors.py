@@ -1,5 +1,6 @@
 """Why a run ended early. Each kind has the exit code that the command line gives it."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import ClassVar, NamedTuple
@@ -97,3 +98,13 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
         return f"did you mean `{by_lower[close[0]]}`?"
     listed = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
     return f"choose one of: {listed}" if names else "remove it"
+
+
+def did_you_mean_column(name: str, columns: Iterable[str]) -> str:
+    """For a name in CXL, which stops at the first character that a name cannot hold."""
+    columns = list(columns)
+    for column in columns:
+        spelled = re.sub(r"[^A-Za-z0-9_.]+", "_", column)
+        if spelled != column and (name == spelled or re.match(rf"{re.escape(name)}[^A-Za-z0-9_.]", column)):
+            return f"CXL cannot spell `{column}`: in the schema, give it a plain `name`, and that as its `source_name`"
+    return did_you_mean(name, columns)

@@ -22,8 +22,3 @@ def some(count: int, noun: str, plural: str = "") -> str:
 def grouped(number: str) -> str:
     """An exact sum, with its thousands set apart."""
     return re.sub(r"^(-?)(\d+)", lambda found: f"{found[1]}{int(found[2]):,}", number)
-
-
-def plainly(detail: str) -> str:
-    """A dead letter's reason without the code and Source that open it, for where its file and line stand beside it."""
-    return re.sub(r"^E\d+: (in the Source `[^`]*`, )?", "", detail)

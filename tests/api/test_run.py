@@ -104,10 +104,31 @@ def test_an_input_that_cannot_be_used_is_refused(inputs):
 
 
 @pytest.mark.parametrize("call", [holdback.run, holdback.fix])
-@pytest.mark.parametrize(("name", "value"), [("inputs", pl.DataFrame(DATA)), ("param", ["A=1"]), ("threads", "2")])
+@pytest.mark.parametrize(
+    ("name", "value"), [("inputs", pl.DataFrame(DATA)), ("param", ["A=1"]), ("threads", "2"), ("base_dir", 1)]
+)
 def test_a_keyword_of_the_wrong_type_is_named(call, name, value):
     with pytest.raises(TypeError, match=f"`{name}` takes"):
         call("pipeline.yaml", **{name: value})
+
+
+@pytest.mark.parametrize("wrong", [{"pipeline": None}, {"report": True}, {"write": "no"}, {"fixes": pl.DataFrame()}])
+def test_a_value_that_could_be_misread_is_refused(wrong):
+    with pytest.raises(TypeError, match=f"`{next(iter(wrong))}` takes"):
+        holdback.run(**{"pipeline": "pipeline.yaml"} | wrong)
+
+
+def test_none_counts_as_not_given():
+    holdback.run("pipeline.yaml", **dict.fromkeys(RunOptions.__optional_keys__))
+    assert Path("out.csv").exists()
+
+
+def test_a_row_may_be_given_by_its_number_alone():
+    assert holdback.why("pipeline.yaml", row=1).to_dict()["lines_written"] == 1
+
+
+def test_a_notebook_can_complete_the_names():
+    assert {"run", "why", "fix", "explain"} < set(dir(holdback))
 
 
 def test_a_stopped_run_raises():

@@ -82,6 +82,17 @@ def test_a_parameter_comes_ahead_of_the_environment(command, monkeypatch):
     assert ",x=y,test,b7\n" in Path("b7.csv").read_text()
 
 
+def test_a_parameter_that_the_pipeline_lacks_draws_a_warning(command):
+    emitting("emit a = '${DAY:-today}'")
+    assert command(f"{RUN} --param DAY=1").err == ""
+    assert "no ${day} for that parameter: did you mean `DAY`?" in command(f"{RUN} --param day=1").err
+
+
+@pytest.mark.parametrize("written", ["Order-Nr", "Order_Nr"])
+def test_a_column_that_cxl_cannot_spell_is_to_be_renamed(written, command):
+    assert "`source_name`" in command(["cxl", "eval", "-e", f"emit a = {written}", "--field", "Order-Nr=1"]).err
+
+
 def test_modules_are_found_from_the_workspace(command):
     Path("work/lib").mkdir(parents=True)
     Path("work/lib/tax.cxl").write_text("fn twice(x) = x * 2")
@@ -111,7 +122,8 @@ def test_a_memory_limit_has_many_spellings(size, command):
         ("--log-level loud", "loud"),
         ("--engine spark", "spark"),
         ("--error-threshold 3", "error_handling.type_error_threshold"),
-        ("--forc", "--forc"),
+        ("--forc", "did you mean `--force`"),
+        ("other.yaml", "too many"),
     ],
 )
 def test_bad_arguments_exit_1_and_are_recorded(flags, told, command):
@@ -194,3 +206,10 @@ def test_metrics_are_collected_a_line_each(command):
     assert command(collect).out == command(f"{collect} --delete-after-collect").out == "Collected 1 file(s)\n"
     assert [json.loads(line)["records_total"] for line in Path("all.ndjson").read_text().splitlines()] == [3, 3]
     assert [path.name for path in Path("spool").iterdir()] == ["old.json"]
+
+
+def test_the_collected_file_may_lie_in_the_spool(command):
+    command(f"{RUN} --metrics-spool-dir spool")
+    collect = "metrics collect --spool-dir spool --output-file spool/all.json --delete-after-collect"
+    assert [command(collect).out for _ in "12"] == ["Collected 1 file(s)\n", "Collected 0 file(s)\n"]
+    assert json.loads(Path("spool/all.json").read_text())["records_total"] == 3

@@ -37,6 +37,13 @@ def test_a_bad_line_is_told_with_its_code_and_source_once(line):
     assert (told.count("E126"), told.count("`orders`")) == (1, 1)
 
 
+def test_only_the_dead_letter_of_a_rejected_line_starts_with_its_code_and_source():
+    result = run(source("a", "v:int | x | 1,ragged | 0"), transform("let x = 1 / v"), errors=CONTINUE)
+    details = result.dead_letters.collect()["_cxl_dlq_error_detail"]
+    assert details.str.starts_with("E126: in the Source `a`, the ").to_list() == [True, True, False]
+    assert not any("E126" in reason.detail for reason in result.accounts.reasons)
+
+
 def test_correlated_rows_count_towards_the_rate():
     errors = CONTINUE | {"dlq": {"max_rate": 1, "min_records": 1}}
     assert stopped(source("a", "k,v:int | A,x | A,1", "k"), errors=errors).code == "E315"

@@ -1,12 +1,15 @@
 """The flags of `holdback run`, as keywords."""
 
+import logging
 import os
+import re
 from collections.abc import Mapping
+from numbers import Integral
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, cast
 
 from holdback.config import parse_memory
-from holdback.errors import Refused
+from holdback.errors import Refused, did_you_mean
 from holdback.logs import LEVELS
 from holdback.plan import Plan
 from holdback.plan.document import document_of, read_document
@@ -31,8 +34,11 @@ class RehearsalOptions(PlanOptions, total=False):
     batch_id: str | None
 
 
-class RunOptions(RehearsalOptions, total=False):
+class WhyOptions(RehearsalOptions, total=False):
     fixes: FilePath | None
+
+
+class RunOptions(WhyOptions, total=False):
     write: bool
     force: bool
     dry_run: bool
@@ -47,11 +53,42 @@ class RunOptions(RehearsalOptions, total=False):
     log_level: Literal["error", "warn", "info", "debug", "trace"]
 
 
+_PATHS = ("base_dir", "rules_path", "fixes", "output", "dry_run_output", "report", "result", "metrics_spool_dir")
+_TYPES: dict[str, tuple[Any, str]] = {
+    "pipeline": (str | os.PathLike | Mapping, "a path or a dict"),
+    "inputs": (Mapping, 'a dict by the names of Sources, as in {"orders": table}'),
+    "param": (Mapping, 'a dict, as in {"DAY": "2031-04-09"}'),
+    "where": (Mapping, 'a dict, as in {"dept": "ENG"}'),
+    **dict.fromkeys(("env", "log_level"), (str, "text")),
+    **dict.fromkeys(("threads", "dry_run_n"), (Integral, "a whole number")),
+    **dict.fromkeys(("write", "force", "dry_run", "quiet"), (Integral, "True or False")),
+    **dict.fromkeys(_PATHS, (str | os.PathLike, "a path")),
+}
+
+
+def checked(keywords: Mapping[str, object], known: type, **arguments: object) -> RunOptions:
+    """The keywords of a call, without those that are None. Its other `arguments` are checked too."""
+    names = known.__annotations__
+    for name in keywords.keys() - names:
+        raise TypeError(f"unknown keyword `{name}`: {did_you_mean(name, sorted(names))}")
+    given = {name: value for name, value in keywords.items() if value is not None}
+    for name, value in (arguments | given).items():
+        kind, wanted = _TYPES.get(name, (object, ""))
+        if not isinstance(value, kind):
+            raise TypeError(f"`{name}` takes {wanted}, not a value of type {type(value).__name__}")
+    return cast(RunOptions, given)
+
+
 def load_plan(pipeline: Pipeline, options: PlanOptions) -> Plan:
-    params = {name: str(value) for name, value in (options.get("param") or {}).items()}
+    params = {name: str(value) for name, value in (options.get("param") or {}).items() if value is not None}
     if env := options.get("env"):
         params["CLINKER_ENV"] = env
     document = document_of(pipeline, params) if isinstance(pipeline, Mapping) else read_document(pipeline, params)
+    written = str(pipeline) if isinstance(pipeline, Mapping) else document.text
+    used = re.findall(r"\$\{(\w+)", written)
+    for name in sorted((options.get("param") or {}).keys() - used):
+        remedy = did_you_mean(str(name), dict.fromkeys(used))
+        logging.getLogger("holdback").warning("the pipeline has no ${%s} for that parameter: %s", name, remedy)
     base_dir, rules_path = options.get("base_dir"), options.get("rules_path")
     with document.redacting():
         return Plan(document, Path(base_dir) if base_dir else None, os.fspath(rules_path) if rules_path else None)

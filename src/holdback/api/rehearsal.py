@@ -1,16 +1,16 @@
 """`why` and `fix`. Both run the pipeline to its end, whatever fails, and publish nothing."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, structs
 
 from holdback.api.options import FilePath, Pipeline, RunOptions
-from holdback.api.running import Hooks, perform
+from holdback.api.running import Hooks, engine_for, prepared, watch
 from holdback.commit.execution import Execution
 from holdback.commit.ledger import Ledger
-from holdback.commit.observer import Observer, Observers
-from holdback.commit.stops import FailFast, check_rates
+from holdback.commit.observer import Observer
+from holdback.commit.stops import FailFast, exceeded_rates
 from holdback.errors import Error, Refused
 from holdback.nodes.run import Run
 from holdback.plan import Plan
@@ -20,6 +20,7 @@ from holdback.report.fixes.sheet import format_of
 from holdback.report.why.question import Question, group_question, line_question, total_question
 from holdback.report.why.story import Story
 from holdback.report.why.tracer import Tracer
+from holdback.runtime import Engine
 
 
 class Asked(Struct, kw_only=True):
@@ -44,29 +45,21 @@ class Asked(Struct, kw_only=True):
 
 
 def tell(pipeline: Pipeline, asked: Asked, options: RunOptions, hooks: Hooks) -> Story:
-    def prepare(execution: Execution) -> Callable[[], Story]:
-        plan, handling = execution.plan, execution.plan.error_handling
-        tracer = Tracer(plan, asked.question(plan))
-        execution.request.observer = Observers(hooks.observer, tracer)
-
-        def finish() -> Story:
-            plan.error_handling = handling
+    with prepared(pipeline, options | {"write": False}, hooks) as execution:
+        watch(execution, tracer := Tracer(execution.plan, asked.question(execution.plan)))
+        with engine_for(execution.plan, options, hooks) as engine:
+            _perform_to_the_end(execution, engine)
             return Story(tracer, execution, _stop(execution, tracer))
-
-        return finish
-
-    return _rehearse(pipeline, options, hooks, prepare)
 
 
 def list_fixes(pipeline: Pipeline, output: FilePath, options: RunOptions, hooks: Hooks) -> Listing:
     format_of(path := os.fspath(output))
-
-    def prepare(execution: Execution) -> Callable[[], Listing]:
+    with prepared(pipeline, options | {"write": False}, hooks) as execution:
         execution.request.corrections = fixes = Fixes(path, listing=True)
-        execution.request.observer = Observers(hooks.observer, failures := _Failures())
-        return lambda: write_listing(fixes, execution, failures.ledger)
-
-    return _rehearse(pipeline, options, hooks, prepare)
+        watch(execution, failures := _Failures())
+        with engine_for(execution.plan, options, hooks) as engine:
+            _perform_to_the_end(execution, engine)
+            return write_listing(fixes, execution, failures.ledger)
 
 
 class _Failures(Observer):
@@ -74,34 +67,18 @@ class _Failures(Observer):
         self.ledger = ledger
 
 
-def _rehearse[T](
-    pipeline: Pipeline, options: RunOptions, hooks: Hooks, prepare: Callable[[Execution], Callable[[], T]]
-) -> T:
-    """What `prepare` gives is called after the run, while its engine is still there."""
-    endings: list[Callable[[], T]] = []
-    answers: list[T] = []
-
-    def start(execution: Execution) -> None:
-        hooks.on_start(execution)
-        endings.append(prepare(execution))
-        _never_stop(execution.plan)
-
-    own = structs.replace(hooks, on_start=start, on_finish=lambda: answers.append(endings[0]()))
-    perform(pipeline, options | {"write": False}, own)
-    return answers[0]
-
-
-def _never_stop(plan: Plan) -> None:
-    handling = plan.error_handling
+def _perform_to_the_end(execution: Execution, engine: Engine) -> None:
+    plan, handling = execution.plan, execution.plan.error_handling
     dlq = structs.replace(handling.dlq, max_rate=None, per_source={})
     plan.error_handling = structs.replace(handling, strategy="continue", type_error_threshold=None, dlq=dlq)
+    execution.perform(engine)
+    plan.error_handling = handling
 
 
 def _stop(execution: Execution, tracer: Tracer) -> str | None:
     """What would have ended a real run."""
     try:
         FailFast(execution.plan, tracer.ledger).check(tracer.run)
-        check_rates(execution.plan, tracer.run, execution.accounts)
     except Error as error:
-        return execution.plan.document.redact(error.message.partition(". Most common:")[0])
-    return None
+        return error.message
+    return next((fault for _, fault in exceeded_rates(execution.plan, tracer.run, execution.accounts)), None)

@@ -1,8 +1,8 @@
 """What a run gives back."""
 
+import os
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -11,24 +11,22 @@ from holdback.api.options import FilePath
 from holdback.commit.accounts import Accounts
 from holdback.commit.execution import Execution
 from holdback.commit.retraction import Retraction
+from holdback.report.side_files import SideFiles
 from holdback.report.summary import summary
 from holdback.runtime import Table
-
-if TYPE_CHECKING:
-    from holdback.report.page.report import Report
 
 
 class Result:
     """A finished run. Its frames are held within the memory limit, and on disk beyond it, for as long as it lives."""
 
-    def __init__(self, execution: Execution, metrics: dict[str, Any], preview: bytes, page: Report | None) -> None:
+    def __init__(self, execution: Execution, files: SideFiles, preview: bytes) -> None:
         self.execution = execution
         self.accounts: Accounts = execution.accounts
         self.retraction: Retraction = execution.retraction
-        self.metrics = metrics  # the object that `--result` writes
+        self.metrics = files.record.metrics  # the object that `--result` writes
         self.preview = preview  # what the Sinks wrote under `dry_run_n`
         self.exit_code = execution.exit_code  # 0, or 2 if there are dead letters
-        self._page = page
+        self._files = files
 
     @cached_property
     def outputs(self) -> dict[str, pl.LazyFrame]:
@@ -46,11 +44,12 @@ class Result:
 
     def report(self, path: FilePath) -> None:
         """Write the run's report, one HTML page, as `--report` does."""
-        assert self._page, "`holdback.run` records every run"
-        self._page.save(path)
+        self._files.save_report(os.fspath(path))
 
-    def _repr_html_(self) -> str | None:
-        return self._page.framed() if self._page else None
+    def _repr_html_(self) -> str:
+        from holdback.report.page.rendering import framed
+
+        return framed(self._files.record)
 
     def __repr__(self) -> str:
         return "\n".join(line.text for line in summary(self.execution))

@@ -7,10 +7,10 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from holdback.cli.allocator import reuse_freed_memory
-from holdback.errors import Error, Refused, as_errors
+from holdback.errors import Error, Refused, as_errors, did_you_mean
 from holdback.version import VERSION
 from holdback.wording import harmless
 
@@ -33,6 +33,16 @@ class _Parser(argparse.ArgumentParser):
         """argparse would exit with 2, which here means "published, with dead letters"."""
         raise Refused(message, remedy=f"see `{self.prog} --help`")
 
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """An unknown argument is refused by the command that met it, which knows its own flags."""
+        parsed, unknown = super().parse_known_args(args, namespace)
+        for word in unknown:
+            if not word.startswith("-"):
+                self.error(f"`{word}` is one argument too many")
+            flags = [flag for flag in self._option_string_actions if flag.startswith("--")]
+            raise Refused(f"`{self.prog}` has no flag `{word}`", remedy=did_you_mean(word.partition("=")[0], flags))
+        return parsed, unknown
+
 
 def parser(commands: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentParser:
     """Only the modules of these commands are imported."""
@@ -50,6 +60,8 @@ def parser(commands: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentParser
 
 
 def _parsed(argv: Sequence[str]) -> argparse.Namespace:
+    if not argv:
+        parser(()).print_help(sys.stderr)
     if list(argv[:1]) != ["run"]:
         return parser(argv[:1]).parse_args(argv)
     from holdback.cli import run

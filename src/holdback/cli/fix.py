@@ -18,7 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Nothing is published. A file that exists keeps its rows, and gains those for the failures left."
     add_pipeline_arguments(parser)
     parser.add_argument(
-        "--output", "-o", default="fixes.csv", metavar="FILE", help="a .csv or .xlsx file (default: fixes.csv)"
+        "--output",
+        "-o",
+        "--fixes",
+        default="fixes.csv",
+        metavar="FILE",
+        help="a .csv or .xlsx file (default: fixes.csv)",
     )
 
 
@@ -36,6 +41,8 @@ def main(args: argparse.Namespace) -> int:
 def _advice(listing: Listing, arguments: str) -> Iterator[str]:
     run = f"holdback run {arguments} --fixes {shlex.quote(listing.path)}"
     yield f"{listing.path}: {some(listing.added, 'row')} added" + (f", {listing.kept:,} kept" if listing.kept else "")
+    if listing.failed_answers:
+        yield f"{some(listing.failed_answers, 'answer')} in `now` did not help: the column `reason` says why."
     if listing.failed_totals:
         yield f"{some(listing.failed_totals, 'total')} failed, with no one cell at fault: see `holdback why --total`."
     if listing.failed_lines:

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    files = spool.spooled(args.spool_dir)
+    files = spool.spooled(args.spool_dir, args.output_file)
     if args.dry_run:
         print(f"Would collect {len(files)} file(s)", *files, sep="\n")
     else:

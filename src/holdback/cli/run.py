@@ -4,7 +4,6 @@ import argparse
 import logging
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from holdback.cli.flags import add_fixes_argument, add_pipeline_arguments, options_of, same_run
@@ -55,11 +54,11 @@ def record_refusal(argv: Sequence[str], refusal: Refused) -> None:
     """`--result` is written even if the other arguments make no sense."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--result", nargs="?")
-    path = parser.parse_known_args(argv)[0].result
-    if path and not path.lower().endswith((".yaml", ".yml")):  # as in `run --result pipeline.yaml`
-        from holdback.report import metrics
+    if path := parser.parse_known_args(argv)[0].result:
+        from holdback.report.record import Record
+        from holdback.report.side_files import SideFiles
 
-        metrics.save(metrics.Record("").fields(refusal), Path(path), required=False)
+        SideFiles(Record("", {"result": path})).end(refusal)
 
 
 def main(args: argparse.Namespace) -> int:

@@ -11,6 +11,7 @@ from holdback.commit.dead_letters import ID, TRIGGER, name_of, record_columns
 from holdback.commit.delivery import Delivery
 from holdback.errors import Fatal
 from holdback.formats import Output, SinkFormat
+from holdback.formats.input.typing.rows import MISFITS
 from holdback.formats.output.lossless import always_writable, unnested
 from holdback.nodes.failures import BLAME, SHOWN_LINE, SHOWN_ORIGIN, STAGE, STEP
 from holdback.nodes.origin import MAX_STEPS, ROUTE, step_of
@@ -77,7 +78,7 @@ class DeadLetterFiles:
             "triggering_field": pl.col(FIELD),
             "triggering_value": pl.col(VALUE),
             "error_category": pl.col(CATEGORY),
-            "error_detail": pl.col(DETAIL),
+            "error_detail": _coded_detail(self.plan),
             "stage": pl.col(STAGE),
             "route": pl.col(ROUTE),
             "trigger": pl.col(TRIGGER),
@@ -117,6 +118,13 @@ class DeadLetterFiles:
         stored_as = {escaped: name for name, escaped in names.items()}
         output = Output(config, node="dlq", columns=columns, stored_as=stored_as, may_have_extras=self.extras)
         return Destination(output, takes, nests)
+
+
+def _coded_detail(plan: Plan) -> pl.Expr:
+    """In the file, a rejected line's reason starts with its code and Source."""
+    starts = {source.number: f"E126: in the Source `{source.label}`, " for source in plan.sources}
+    start = pl.when(pl.col(CATEGORY).is_in(MISFITS)).then(pl.col(STEP).replace_strict(starts, default=None))
+    return pl.coalesce(start + pl.col(DETAIL), DETAIL)
 
 
 def _takes_any(destination: Destination, frame: pl.DataFrame) -> bool:

@@ -101,7 +101,8 @@ class Execution:
         check_targets(self.targets(), [path for source in self.plan.sources for path in source.named_files()])
 
     def input_paths(self) -> list[str]:
-        return [file.location for _, _, file in self.files if file.location] + self.request.corrections.paths
+        found = [file.location for _, _, file in self.files if file.location]
+        return [*found, self.plan.document.path, *self.request.corrections.paths]
 
     def _find_files(self) -> None:
         names = [source.name for source in self.plan.sources]

@@ -1,12 +1,13 @@
 """When failures end a run: at once under `fail_fast`, or when there are too many."""
 
-import re
+from collections.abc import Iterator
 
 import polars as pl
 
 from holdback.commit.accounts import Accounts
 from holdback.commit.ledger import Ledger
 from holdback.errors import Fatal, Stopped
+from holdback.formats.input.typing.rows import MISFITS
 from holdback.nodes.failures import ROLE, SHOWN_LINE, STAGE, STEP, FailureTopic
 from holdback.nodes.origin import MAX_STEPS, ORIGIN
 from holdback.nodes.run import Run
@@ -16,7 +17,6 @@ from holdback.values import CATEGORY, DETAIL, FIELD, VALUE
 
 _MIN_RECORDS = 100
 _QUOTED = 256
-_SOURCE_PREFIX = re.compile(r"^E126: in the Source `[^`]*`, ")
 
 
 class FailFast:
@@ -53,10 +53,7 @@ class FailFast:
         row = pl.concat(firsts, how="diagonal").sort(order, maintain_order=True).row(0, named=True)
 
         step, where = self.plan.steps[row[STEP]], run.describe(row | {"row": row[SHOWN_LINE] // MAX_STEPS})
-        if step.feeds:
-            fault = f"{where} fails in `{step.name}`: {row[DETAIL]}"
-        else:  # `where` names the Source, and the error has the code
-            fault = f"{where} fails: {_SOURCE_PREFIX.sub('', row[DETAIL])}"
+        fault = f"{where} fails{f' in `{step.name}`' if step.feeds else ''}: {row[DETAIL]}"
         if row[FIELD] is not None and row[FIELD] not in row[DETAIL]:
             fault += f" (field `{row[FIELD]}`)"
         if row[VALUE] and row[VALUE][:40] not in row[DETAIL]:
@@ -64,17 +61,20 @@ class FailFast:
         remedy = "correct it, or set `error_handling: {strategy: continue}` to keep such rows as dead letters"
         if step.feeds and step.ports:
             raise Stopped(f"{fault} [{row[STAGE]}, {row[CATEGORY]}]", remedy=remedy)
-        misfit = not step.feeds and (row[CATEGORY] == step.category or _SOURCE_PREFIX.match(row[DETAIL]))
+        misfit = not step.feeds and row[CATEGORY] in MISFITS
         raise Fatal(fault, code="E126" if misfit else "", remedy=remedy)
 
 
 def check_rates(plan: Plan, run: Run, accounts: Accounts) -> None:
+    for code, fault in exceeded_rates(plan, run, accounts):
+        commonest = "".join(f"\n  {reason}" for reason in accounts.reasons[:5])
+        raise Stopped(f"{fault}. Most common:{commonest}", code=code, remedy="correct the input, or raise the limit")
+
+
+def exceeded_rates(plan: Plan, run: Run, accounts: Accounts) -> Iterator[tuple[str, str]]:
+    """The code and the fault of each."""
     handling, counts = plan.error_handling, run.engine.notes.counts
     lines, total = accounts.lines_read, accounts.dead_letters.rows
-
-    def stop(code: str, fault: str) -> Stopped:
-        commonest = "".join(f"\n  {reason}" for reason in accounts.reasons[:5])
-        return Stopped(f"{fault}. Most common:{commonest}", code=code, remedy="correct the input, or raise the limit")
 
     def exceeds(limit: DeadLetterFile, letters: int, rows: int) -> bool:
         least = next((n for n in (limit.min_records, handling.dlq.min_records) if n is not None), _MIN_RECORDS)
@@ -82,13 +82,9 @@ def check_rates(plan: Plan, run: Run, accounts: Accounts) -> None:
 
     mistyped = sum(counts[source.number, "type errors"] for source in plan.sources)
     if (threshold := handling.type_error_threshold) is not None and mistyped and mistyped / lines > threshold:
-        raise stop(
-            "E368", f"{mistyped} of {lines} lines do not fit their types, over `type_error_threshold` {threshold}"
-        )
+        yield "E368", f"{mistyped} of {lines} lines do not fit their types, over `type_error_threshold` {threshold}"
     for name, limit in handling.dlq.per_source.items():
         if exceeds(limit, letters := accounts.sources[name].dead_letters, read := accounts.sources[name].lines_read):
-            raise stop("E316", f"`{name}` has {letters} dead letters in {read} lines: `max_rate` is {limit.max_rate}")
+            yield "E316", f"`{name}` has {letters} dead letters in {read} lines: `max_rate` is {limit.max_rate}"
     if exceeds(handling.dlq, total, lines):
-        raise stop(
-            "E315", f"there are {total} dead letters in {lines} lines: `dlq.max_rate` is {handling.dlq.max_rate}"
-        )
+        yield "E315", f"there are {total} dead letters in {lines} lines: `dlq.max_rate` is {handling.dlq.max_rate}"

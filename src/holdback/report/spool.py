@@ -9,10 +9,12 @@ from typing import Any
 SCHEMA_VERSION = 3
 
 
-def spooled(folder: Path) -> dict[Path, Any]:
-    """The files of the current version, oldest first."""
+def spooled(folder: Path, output: Path) -> dict[Path, Any]:
+    """The files of the current version, oldest first. `output` may lie among them, and is not one."""
     found = {}
-    for path in sorted(path for path in folder.iterdir() if path.suffix == ".json"):
+    for path in sorted(
+        path for path in folder.iterdir() if path.suffix == ".json" and path.resolve() != output.resolve()
+    ):
         try:
             fields = json.loads(path.read_bytes())
         except ValueError, RecursionError:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from holdback.commit.accounts import Accounts, OutputAccount, Reason
 from holdback.commit.execution import Execution
 from holdback.formats.input.files import shown
-from holdback.wording import cut, grouped, harmless, plainly, some
+from holdback.wording import cut, grouped, harmless, some
 
 MOST_LISTED = 6
 MOST_REASONS = 3
@@ -92,7 +92,7 @@ def _reason(reason: Reason) -> list[Line]:
     place = f"{reason.file} line {reason.line}" if reason.file else f"the total from row {reason.row}"
     return [
         Line(f"{reason.count:,} failed in {reason.node}{column}"),
-        Line(f"  {place}: {plainly(reason.detail)}", "quiet"),
+        Line(f"  {place}: {reason.detail}", "quiet"),
     ]
 
 

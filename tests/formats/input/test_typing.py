@@ -96,7 +96,7 @@ def test_date_formats_come_before_the_built_in_forms(tmp_path):
 def test_a_row_is_rejected_once_for_its_first_bad_column(tmp_path):
     (rejected,) = read(tmp_path, "b,a\ny,x\n", columns(a="int", b="int")).rejected
     assert rejected[:4] == (2, "a", "x", "type_coercion_failure")
-    assert all(word in rejected.detail for word in ("E126", "`src`", "`a`", "int", '"x"'))
+    assert all(word in rejected.detail for word in ("`a`", "int", '"x"'))
 
 
 def test_a_message_quotes_one_short_line_of_the_value(tmp_path):

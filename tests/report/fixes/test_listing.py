@@ -38,6 +38,7 @@ DEPTS = source(
     "depts", correlation_key=None, schema=[{"name": "dept", "type": "string"}, {"name": "cap", "type": "int"}]
 )
 JOIN = {"where": "o.dept == d.dept", "cxl": "emit n = o.qty\nemit cap = d.cap"}
+PRODUCT = {"cxl": "emit n = o.qty * d.cap"}
 RULE = {"name": "r", "when": "true", "mutate": {"set": {"dept": "qty.to_string()"}}}
 WINDOW = {"group_by": ["id"]}
 TRACES = {
@@ -52,6 +53,10 @@ TRACES = {
     "route": ([node("route", "r", "orders", conditions={"a": "1 / qty > 0"}, default="b"), sink("r.a")], ["qty"]),
     "driver": ([DEPTS, node("combine", "j", {"o": "orders", "d": "depts"}, **JOIN), *checked("j", "n > 0")], ["qty"]),
     "miss": ([DEPTS, node("combine", "j", {"o": "orders", "d": "depts"}, **JOIN), *checked("j", "cap > 0")], ["dept"]),
+    "looked up": (
+        [DEPTS, node("combine", "j", {"o": "orders", "d": "depts"}, **JOIN | PRODUCT), *checked("j", "n > 0")],
+        ["dept", "qty"],
+    ),
     "reshape": (
         [node("reshape", "r", "orders", partition_by=["id"], rules=[RULE]), *checked("r", "dept == 'x'")],
         ["dept", "qty"],
@@ -89,6 +94,17 @@ def test_an_existing_file_keeps_its_rows_and_gains_what_its_fixes_uncover(any_si
     text = Path("fixes.csv").read_text()
     assert holdback.fix("pipeline.yaml").added == 0
     assert Path("fixes.csv").read_text() == text
+
+
+@pytest.mark.parametrize("check", [None, ""])
+def test_an_answer_that_fails_too_gets_its_own_reason(check, any_size, capsys):
+    orders("A,ENG,x,1\nB,ENG,y,1\nC,ENG,z,1\n")
+    holdback.fix(pipeline())
+    answer("one", "2", "")
+    save(before := [row | {"check": row["check"] if check is None else check} for row in rows()])
+    assert main(["fix", "pipeline.yaml", "--fixes", "fixes.csv"]) == 0
+    assert "1 answer in `now` did not help" in capsys.readouterr().out
+    assert rows() == [before[0] | {"reason": before[0]["reason"].replace('"x"', '"one"')}, *before[1:]]
 
 
 def test_a_changed_line_is_listed_again_beside_its_outdated_fix(caplog):

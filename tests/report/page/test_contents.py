@@ -29,6 +29,13 @@ def test_the_verdict_gives_the_accounts():
     assert "invoiced out/invoiced.csv 11" in verdict
 
 
+def test_every_category_of_failure_is_put_in_plain_words():
+    manual = (Path(__file__).parents[3] / "docs/groups.md").read_text()
+    rows = manual.partition("| Category | Cause |")[2].partition("\n\n")[0].splitlines()[2:]
+    categories = {name.strip(" `") for row in rows for name in row.split("|")[1].split(",")}
+    assert categories - {"correlated"} == rendering.CAUSES.keys()
+
+
 def test_the_graph_has_counts_keys_and_kinds_of_aggregate():
     graph = report_of("strict-and-relaxed").get_element_by_id("pipeline")
     assert sorted(texts(graph, ".//g[contains(@class, 'edge')]")) == ["2", "2", "3", "5", "5", "5"]

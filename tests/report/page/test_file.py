@@ -74,13 +74,13 @@ def test_a_result_does_not_write_its_report_over_an_output():
 
 
 def test_a_report_that_cannot_be_written_leaves_the_earlier_one_whole(monkeypatch, capsys):
-    def fill_the_disk(path, text, _):
-        path.write_bytes(text[:100].encode())
+    def fill_the_disk(path, content):
+        path.write_text(content[:100].decode())
         raise OSError(28, "No space left on device")
 
     run()
     earlier, names = Path("report.html").read_text(), set(Path().iterdir())
-    monkeypatch.setattr(Path, "write_text", fill_the_disk)
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
     assert run() == 4
     assert "the run itself is complete" in capsys.readouterr().err
     assert (Path("report.html").read_text(), set(Path().iterdir())) == (earlier, names)

@@ -12,7 +12,7 @@ from holdback.cxl.scope import Scope
 from holdback.cxl.syntax import tree
 from holdback.cxl.syntax.lexer import KEYWORDS
 from holdback.cxl.syntax.source import UNKNOWN_NAME, quoted
-from holdback.errors import Refused, did_you_mean
+from holdback.errors import Refused, did_you_mean, did_you_mean_column
 from holdback.values import ANY, MAP
 
 if TYPE_CHECKING:
@@ -136,12 +136,14 @@ def _unknown(lowering: Lowering, parts: Sequence[str], head: Value | None, env: 
     word = "null" if name == "None" else name.lower()
     if word in KEYWORDS and word not in map(str.lower, known):
         return _refused(f"unknown column {quoted(name)}", f"if you mean the keyword, it is written `{word}`")
-    return _refused(f"unknown column {quoted(name)}", did_you_mean(name, known) if known else "there are no columns")
+    return _refused(
+        f"unknown column {quoted(name)}", did_you_mean_column(name, known) if known else "there are no columns"
+    )
 
 
 def _unknown_in_input(scope: Scope, parts: Sequence[str]) -> Refused:
     name = ".".join(parts)
-    remedy = did_you_mean(name, scope.columns)
+    remedy = did_you_mean_column(name, scope.columns)
     if len(parts) > 2:
         remedy = f'a column is written `qualifier.column`; read a key of a map as {parts[0]}.{parts[1]}["{parts[2]}"]'
     return Refused(f"unknown column {quoted(name)}", code=scope.unknown_column_code, remedy=remedy)

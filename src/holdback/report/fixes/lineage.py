@@ -81,7 +81,8 @@ def _made_of(step: Step, column: str) -> Collection[str]:
             return step.program.reads_for(column)
         case Combine():
             read = step.program.reads_for(column) if step.program else [step.driver.column(column)]
-            return read if any(_in_feed(step, 0, name) for name in read) else _join_columns(step)
+            is_own = read and all(_in_feed(step, 0, name) for name in read)
+            return read if is_own else {*read, *_join_columns(step)}
         case Reshape():
             values = [given[column] for rule in step.rules for given in (rule.sets, rule.overrides) if column in given]
             return {column}.union(*(value.columns for value in values))

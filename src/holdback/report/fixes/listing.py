@@ -1,5 +1,6 @@
 """What is left to correct after a run: a row for each failed line and each column that its check read."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -24,8 +25,13 @@ from holdback.runtime import Rows, SortKey, Table, concat, first_rows, lookup, p
 from holdback.values import CATEGORY, DETAIL, EXTRAS, FIELD, FILE, LINE, MAP, hidden
 
 _FIELD, _RANK = hidden("field to fix"), hidden("rank")
+_STILL, _NOW = hidden("reason that remains"), hidden("check of the failing line")
+_STILL_FAILS = pl.col(_STILL).is_not_null()
+_CELL = [ORIGIN, _FIELD]
 _CHECK_COLUMNS = [STEP, CATEGORY, READ, FIELD]
-_BLANK = pl.DataFrame(schema={**dict.fromkeys(COLUMNS, pl.String), EXTRAS: MAP.dtype})
+_BLANK = pl.DataFrame(
+    schema={ORIGIN: pl.Int64, EXTRAS: MAP.dtype, **dict.fromkeys([_FIELD, CHECK, *COLUMNS], pl.String)}
+)
 
 
 class Listing(NamedTuple):
@@ -35,28 +41,50 @@ class Listing(NamedTuple):
     blank: int  # rows whose `now` is still to be filled in
     failed_lines: int  # with the file's fixes applied
     failed_totals: int  # which have no cell to correct
+    failed_answers: int  # rows whose cell still fails with its `now`
 
 
 def write_listing(fixes: Fixes, execution: Execution, ledger: Ledger) -> Listing:
     plan, engine = execution.plan, ledger.engine
     found = [rows for source in plan.sources if (rows := _cells_to_fix(source, execution, ledger))]
-    failed_lines = sum(map(count_origins, found))
-    old, kept = (fixes.sheet.stream(engine), fixes.sheet.height) if fixes.sheet else (rows_of(_BLANK, engine), 0)
-    known = park(old.map(lambda frame: located(frame, plan.sources).select(ORIGIN, "check", column="field")))
-    unchecked = park(known.stream(engine).map(lambda frame: frame.filter(pl.col("check").is_null())))
-    cell = [ORIGIN, "column"]
-    new = [park(without(without(rows, known, [*cell, "check"]), unchecked, cell)) for rows in found]
-    added = sum(table.height for table in new)
-    if added or not fixes.sheet:
-        rows = concat([old, *(table.stream(engine) for table in new)])
-        write_sheet(fixes.path, rows.map(lambda frame: frame[_BLANK.columns]), execution)
-    blank = added + sum(old.map(lambda frame: frame.filter(~IS_FILLED).height))
-    totals = ledger.count(lambda topic: bool(plan.steps[topic.origin].feeds))
-    return Listing(fixes.path, added, kept, blank, failed_lines, totals)
+    failing = park(concat([rows_of(_BLANK, engine), *found]))
+    sheet = fixes.sheet.stream(engine) if fixes.sheet else rows_of(_BLANK, engine)
+    old = park(_with_reasons_that_remain(sheet.map(partial(_with_cells, plan.sources)), failing))
+    unchecked = park(old.stream(engine).map(lambda frame: frame.filter(pl.col(CHECK).is_null())))
+    new = park(without(without(failing.stream(engine), old, [*_CELL, CHECK]), unchecked, _CELL))
+
+    def count(rows: pl.Expr) -> int:
+        return sum(old.stream(engine).map(lambda frame: frame.filter(rows).height))
+
+    if new.height or not fixes.sheet or count(pl.col(_STILL).ne_missing(pl.col("reason")) & _STILL_FAILS):
+        kept = old.stream(engine).map(lambda frame: frame.with_columns(reason=pl.coalesce(_STILL, "reason")))
+        rows = concat([kept, new.stream(engine)]).map(lambda frame: frame.select(*COLUMNS, EXTRAS))
+        write_sheet(fixes.path, rows, execution)
+    return Listing(
+        fixes.path,
+        added=new.height,
+        kept=old.height,
+        blank=new.height + count(~IS_FILLED),
+        failed_lines=count_origins(failing.stream(engine)),
+        failed_totals=ledger.count(lambda topic: bool(plan.steps[topic.origin].feeds)),
+        failed_answers=count(_STILL_FAILS),
+    )
+
+
+def _with_cells(sources: Sequence[Source], sheet: pl.DataFrame) -> pl.DataFrame:
+    """The rows stay as they were written."""
+    return sheet.with_columns(located(sheet, sources).select(ORIGIN, **{_FIELD: "field", CHECK: "check"}))
+
+
+def _with_reasons_that_remain(sheet: Rows, failing: Table) -> Rows:
+    """An answered row gets the reason for which its cell fails now, unless it is about an earlier delivery's line."""
+    reasons = failing.stream(sheet.engine).map(lambda frame: frame.select(*_CELL, **{_STILL: "reason", _NOW: CHECK}))
+    applies = IS_FILLED & (pl.col(CHECK) == pl.col(_NOW)).fill_null(True)
+    return lookup(sheet, park(reasons), _CELL).map(lambda frame: frame.with_columns(pl.when(applies).then(_STILL)))
 
 
 def _cells_to_fix(source: Source, execution: Execution, ledger: Ledger) -> Rows | None:
-    """Rows of the file, in order and with ORIGIN. They can be read again."""
+    """Rows of the file, in order, each with its cell and CHECK."""
     engine = ledger.engine
     if (failures := ledger.table(lambda topic: topic.origin == source.number and not topic.witnesses)) is None:
         return None
@@ -91,6 +119,8 @@ def _shown(source: Source, paths: list[str], cells: pl.DataFrame) -> pl.DataFram
     return cells.select(
         ORIGIN,
         pl.lit(None, MAP.dtype).alias(EXTRAS),
+        _FIELD,
+        CHECK,
         source=pl.lit(str(source.name)),
         row=number_of().cast(pl.String),
         column=_FIELD,

@@ -2,27 +2,23 @@
 
 import re
 from base64 import b64encode
-from datetime import UTC, datetime
+from collections.abc import Callable
 from functools import cache, partial
 from hashlib import sha256
+from html import escape
 from importlib.resources import files
-from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from holdback.commit.accounts import Accounts
 from holdback.commit.tally import MAX_REASONS
 from holdback.formats.input.files import shown
 from holdback.report.page import graph
 from holdback.report.page.groups import MOST_GROUPS, held_groups
+from holdback.report.record import Record
 from holdback.version import VERSION
-from holdback.wording import cut, grouped, harmless, plainly, some
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from holdback.report.page.report import Report
+from holdback.wording import cut, grouped, harmless, some
 
 MOST_BYTES = 4_500_000
 MOST_DRAWN = 150  # nodes
@@ -30,6 +26,7 @@ _LONGEST_SHOWN = 240
 
 CAUSES = {
     "type_coercion_failure": "A value could not be read or worked out",
+    "structural_validation": "A line could not be split into its cells",
     "validation_failure": "A check was not met",
     "duplicate_key": "A value that must be unique is repeated",
     "aggregate_finalize": "A total could not be worked out",
@@ -37,29 +34,30 @@ CAUSES = {
     "ambiguous_match": "A row matches more than one other",
     "late_record": "A record came too late",
     "mutation_conflict": "Two rules change the same cell",
+    "multi_value_join_collision": "An item of a list holds the mark that separates the items",
     "expansion_limit_exceeded": "A row makes too many rows",
     "group_size_exceeded": "A group is too large",
 }
 
 
-def render(report: Report) -> str:
+def render(record: Record) -> str:
     """Every list on the page is cut to `most` entries, and that is halved until the page is small enough."""
-    execution = report.execution
+    execution = record.execution
     plan, accounts = (execution.plan, execution.accounts) if execution else (None, Accounts())
     redact = plan.document.redact if plan else str
-    moments = report.recording.moments if report.recording else []
+    moments = record.recording.moments if record.recording else []
     script = files(__package__).joinpath("templates/page.js").read_text("utf-8")
     facts = {
-        "report": report,
+        "pipeline": record.pipeline,
         "execution": execution,
-        "error": report.error,
+        "error": record.error,
         "plan": plan,
         "accounts": accounts,
         "shows_rows": not plan or plan.error_handling.dlq.include_source_row,
         "graph": graph.lay_out(plan, accounts) if plan and len(plan.steps) <= MOST_DRAWN else None,
         "groups": held_groups(execution) if execution else [],
         "moments": moments if moments and moments[-1].number else [],
-        "started": execution.started if execution else datetime.now(UTC),
+        "started": record.started,
         "script": Markup(script),
         "script_hash": b64encode(sha256(script.encode()).digest()).decode(),
         "text": cache(partial(_text, redact)),
@@ -69,6 +67,13 @@ def render(report: Report) -> str:
     while len((page := template.render(facts, most=most)).encode()) > MOST_BYTES and most:
         most //= 2
     return page
+
+
+def framed(record: Record) -> str:
+    """For a notebook, whose styles and scripts must stay apart from the page's."""
+    style = "width:100%;height:42rem;border:1px solid #8884;border-radius:8px"
+    frame = f'<iframe title="Holdback report" sandbox="allow-scripts" style="{style}"'
+    return f'{frame} srcdoc="{escape(render(record))}"></iframe>'
 
 
 @cache
@@ -98,4 +103,4 @@ def _text(redact: Callable[[str], str], text: str | None, most: int = _LONGEST_S
 
 def _prose(redact: Callable[[str], str], text: str | None, most: int = _LONGEST_SHOWN) -> Markup:
     """A message of the engine, which puts names between backticks."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(_text(redact, plainly(text or ""), most)))))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(_text(redact, text, most))))

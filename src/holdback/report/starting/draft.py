@@ -17,6 +17,7 @@ PIPELINE = Path("pipeline.yaml")
 MAX_DECLARED = 500
 
 _UNFIT_NAME = re.compile(r"[\x00-\x1f\x7f\\]+|^\$(?=ck\.)|^\*$|^\^(?=.*\$$)|^$")
+_CXL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.]*")
 
 
 def write_draft(path: str, keys: Sequence[str], encoding: str | None = None) -> int:
@@ -100,6 +101,9 @@ def _lines(path: str, sample: Sample, proposals: Sequence[Proposal], keys: Seque
         line = f"      correlation_key: {flow(keys if len(keys) > 1 else keys[0])}"
         yield commented(line, "one bad line holds back all that share it")
     yield "      schema:"
+    if odd := next((field.name for field in sample.fields if not _CXL_NAME.fullmatch(field.name)), None):
+        renamed = flow({"name": re.sub(r"\W+|^(?=\d)", "_", odd, flags=re.ASCII), "source_name": odd})
+        yield commented(" " * 6, f"CXL names hold only letters, digits and _. To compute with another: {renamed}")
     for field, proposal in zip(sample.fields, proposals, strict=True):
         yield commented(f"        - {flow(_column(field, proposal))}", proposal.note)
     yield ""

@@ -70,6 +70,8 @@ def group_question(plan: Plan, key: Sequence[str], source: str | None) -> Group:
     if len(key) != len(own.fields):
         fault = f"the key of `{chosen.name}` has {len(own.fields)} part(s): {', '.join(own.fields)}"
         raise Refused(fault, remedy="give --key once for each, in that order")
+    if not any(key):
+        raise Refused("a line whose key is empty is in no group", remedy="ask about it with --row")
     values = pl.DataFrame([_typed(chosen, field, part) for field, part in zip(own.fields, key, strict=True)])
     parts = values.select(added for added in chosen.added if added.meta.output_name() in own.parts)
     has_key = pl.all_horizontal(own.present, *(pl.col(part.name).eq_missing(pl.lit(part).first()) for part in parts))

@@ -40,7 +40,7 @@ class Story:
         lines, totals = (park(events.map(_where(choice))) for choice in (is_line, ~is_line))
         if not (lines.height or totals.height):
             raise Refused(f"there is no {question}", remedy="check its spelling; letter case counts")
-        self._head: Fields = {"about": str(question), "stopped": stop}
+        self._head: Fields = {"about": str(question), "stopped": stop and self._document.redact(stop)}
         self._lists = {"lines": self._journeys(lines), "totals": self._journeys(totals)}
         if isinstance(question, Total):
             del self._lists["lines"]

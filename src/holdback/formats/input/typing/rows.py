@@ -17,6 +17,7 @@ from holdback.formats.schema import Column
 from holdback.values import BOXED, CATEGORY, DETAIL, FIELD, VALUE, Kind, box_value, hidden
 from holdback.values.series import evaluate
 
+MISFITS = ("type_coercion_failure", "structural_validation")  # the categories of the lines that are rejected here
 _ROW = hidden("row in batch")
 
 
@@ -75,14 +76,14 @@ class RowTyper:
     def _broken_reasons(self, cells: pl.DataFrame) -> pl.DataFrame:
         broken = cells.select(BROKEN, BROKEN_TEXT).with_row_index(_ROW).drop_nulls(BROKEN)
         text = pl.col(BROKEN_TEXT)
-        detail = f"E126: in the Source `{self.node}`, the line " + pl.col(BROKEN) + ': "' + quoted(text) + '"'
+        detail = "the line " + pl.col(BROKEN) + ': "' + quoted(text) + '"'
         return _reasons(broken, detail, None, text, "structural_validation")
 
     def _cell_reasons(self, typer: ColumnTyper | MultipleTyper, cells: pl.Series, bad: pl.Series) -> pl.DataFrame:
         column, cells = typer.column, cells.filter(bad)
         frame = pl.DataFrame([bad.arg_true().alias(_ROW), cells, typer.faults(cells).alias(DETAIL)])
         named = f"`{column.name}`" + ("" if column.source_name is None else f", read from `{column.field}`,")
-        detail = f"E126: in the Source `{self.node}`, the {column.type_name} column {named} " + pl.col(DETAIL)
+        detail = f"the {column.type_name} column {named} " + pl.col(DETAIL)
         value = written(pl.col(column.name), cells.dtype, column)
         return _reasons(frame, detail, column.name, value, "type_coercion_failure")
 

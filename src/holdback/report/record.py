@@ -1,43 +1,52 @@
-"""The metrics object, and its files."""
+"""What is known of a run, however early it ends, and the metrics object that says so."""
 
-import json
-import logging
 import os
 import resource
 import sys
 import uuid
+from collections.abc import Mapping
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from holdback.commit.accounts import Accounts
 from holdback.commit.execution import Execution
 from holdback.commit.retraction import Retraction
-from holdback.errors import Error, Fatal
+from holdback.errors import Error
 from holdback.report.spool import SCHEMA_VERSION
 
+if TYPE_CHECKING:
+    from holdback.report.page.recording import Recording
+
 _BY_SOURCE = ("per_source_record_counts", "per_source_dlq_counts")
+_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 class Record:
-    """What is known of a run, which may end before it has a plan."""
-
-    def __init__(self, config_path: str) -> None:
-        self.config_path = config_path
+    def __init__(self, pipeline: object, options: Mapping[str, Any]) -> None:
+        self.pipeline = os.fspath(pipeline) if isinstance(pipeline, str | os.PathLike) else ""
+        self.options = options
         self.started = datetime.now(UTC)
-        self.execution: Execution | None = None
+        self.execution: Execution | None = None  # once there is a plan
+        self.recording: Recording | None = None  # of the loop, if a report may be wanted
         self.threads = 0
+        self.error: Error | None = None
+        self.metrics: dict[str, Any] = {}  # once it has ended
 
-    def fields(self, error: Error | None) -> dict[str, Any]:
+    def end(self, error: Error | None) -> None:
+        self.error, self.metrics = error, self._metrics(error)
+        if self.recording:
+            self.recording.close()
+
+    def _metrics(self, error: Error | None) -> dict[str, Any]:
         execution, finished = self.execution, datetime.now(UTC)
         plan, accounts = (execution.plan, execution.accounts) if execution else (None, Accounts())
         fields = {
             "execution_id": execution.execution_id if execution else str(uuid.uuid7()),
             "schema_version": SCHEMA_VERSION,
             "pipeline_name": plan and plan.settings.name,
-            "config_path": self.config_path,
+            "config_path": self.pipeline,
             "hostname": os.uname().nodename,
             "started_at": self.started,
             "finished_at": finished,
@@ -49,8 +58,7 @@ class Record:
             "records_dlq": accounts.dead_letters.rows,
             "records_null_dropped": accounts.null_sort_keys,
             "execution_mode": "TwoPass" if plan and any(step.windowed for step in plan.steps) else "Streaming",
-            "peak_rss_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-            * (1 if sys.platform == "darwin" else 1024),
+            "peak_rss_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT,
             "thread_count": self.threads,
             "input_files": [source.config.path or "" for source in plan.sources] if plan else [],
             "output_files": [sink.config.path for sink in plan.sinks] if plan else [],
@@ -71,24 +79,3 @@ class Record:
         for owner, keys in ((plain, _BY_SOURCE), (plain["accounts"], ("sources", "nodes", "outputs"))):
             owner |= {key: {redact(name): item for name, item in owner[key].items()} for key in keys}
         return plain
-
-
-def write_whole(path: Path, text: str) -> None:
-    """The file appears whole or not at all."""
-    staged = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        staged.write_text(text, "utf-8")
-        staged.replace(path)
-    finally:
-        staged.unlink(missing_ok=True)
-
-
-def save(fields: dict[str, Any], path: Path, *, required: bool) -> None:
-    try:
-        write_whole(path, json.dumps(fields, indent=2) + "\n")
-    except OSError as error:
-        fault = f"cannot write the metrics to {path}: {error.strerror}"
-        if required:
-            raise Fatal(fault, remedy="check the path; the run itself is complete") from None
-        logging.getLogger("holdback").warning("%s", fault)
