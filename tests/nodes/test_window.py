@@ -17,6 +17,10 @@ CALLS = {
     "any(v > 7)": lambda values, _: (
         "true" if max(present(values), default=0) > 7 else None if None in values else "false"
     ),
+    "any(v > own)": lambda values, at: verdict(
+        [None if None in (v, values[at]) else v > values[at] for v in values], True
+    ),
+    "every(v != own or n == place)": lambda values, at: str(values.count(values[at]) == 1).lower(),
     "row_number()": lambda _, at: at + 1,
     "cumulative_sum(v)": lambda values, at: sum(present(values[: at + 1])) if present(values[: at + 1]) else None,
     "lag(2).v": lambda values, at: values[at - 2] if at > 1 else None,
@@ -26,6 +30,10 @@ CALLS = {
 
 def present(values):
     return [value for value in values if value is not None]
+
+
+def verdict(tests, deciding):
+    return str(deciding).lower() if deciding in tests else None if None in tests else str(not deciding).lower()
 
 
 def line(cells):
@@ -47,7 +55,8 @@ def test_windows_agree_with_plain_python(seed, any_size):
         before = [sort_value(other) for other in partition if sort_value(other) < sort_value(row)]
         results = [call([other[3] for other in partition], partition.index(row)) for call in CALLS.values()]
         expected.append(line([*row, *results, len(before) + 1, len(set(before)) + 1]))
-    cxl = "\n".join(f"emit w{n} = $window.{call}" for n, call in enumerate([*CALLS, "rank()", "dense_rank()"]))
+    cxl = "let own = v let place = n\n"
+    cxl += "\n".join(f"emit w{n} = $window.{call}" for n, call in enumerate([*CALLS, "rank()", "dense_rank()"]))
     order = [{"field": "s", "order": "asc" if sign > 0 else "desc", "null_order": nulls}]
     table = " | ".join(["n,k,s:int?,v:int?", *map(line, rows)])
     assert output(source("a", table), window(cxl, ["k"], sort_by=order)).split(" | ")[1:] == expected
@@ -56,6 +65,23 @@ def test_windows_agree_with_plain_python(seed, any_size):
 def test_a_partition_holds_rows_that_are_later_filtered_or_fail():
     cxl = "filter v != 1\nlet x = 1 / v\nemit n = $window.count()"
     assert output(source("a", "v:int | 0 | 1 | 2"), window(cxl, [])) == "v,n | 2,3"
+
+
+def test_a_test_that_uses_the_current_row_stops_once_it_is_decided():
+    cxl = "let own = v\nemit x = $window.any(6 / v == own)"
+    assert output(source("a", "v:int | 2 | 3 | 0"), window(cxl, [])) == "v,x | 2,true | 3,true"
+    assert letters("source_row") == "3"
+
+
+def test_a_let_keeps_the_current_rows_variables_and_window_results():
+    cxl = "let row = $source.row let n = $window.count()\nemit x = $window.any($source.row > row and v < n)"
+    assert output(source("a", "v:int | 5 | 2 | 7"), window(cxl, [])) == "v,x | 5,true | 2,false | 7,false"
+
+
+def test_a_test_that_uses_the_current_row_fails_in_too_large_a_partition(monkeypatch):
+    monkeypatch.setattr("holdback.cxl.windows.MAX_COMPARED", 1)
+    cxl = "let own = k\nemit x = $window.not_exists(k != own)"
+    assert output(source("a", "k | A | B | B"), window(cxl, ["k"])) == "k,x | A,true"
 
 
 def test_a_row_with_a_null_key_fails_only_if_it_evaluates_a_call():

@@ -6,6 +6,7 @@ import polars as pl
 from msgspec import Struct
 
 from holdback.cxl.lowering import expansion
+from holdback.cxl.lowering.builder import Item
 from holdback.cxl.lowering.environment import Environment
 from holdback.cxl.lowering.expansion import Body, Emits
 from holdback.cxl.lowering.lowering import Lowering
@@ -20,7 +21,7 @@ from holdback.cxl.stage import Stage
 from holdback.cxl.syntax import tree
 from holdback.cxl.syntax.source import Source, deep_stack
 from holdback.cxl.windows import WindowCall, Windows
-from holdback.values import ANY, FLOAT, INT, NULL, Columns, group_key, unkeyable
+from holdback.values import ANY, FLOAT, INT, NULL, PREFIX, Columns, group_key, unkeyable
 
 MAX_EXPANSION = 10_000
 
@@ -152,7 +153,9 @@ class _Transform(Lowering):
                 emits[node.target] = self.emitted[node.target] = self.lower(node.value, env).known
                 # The rows of an earlier block keep the value that they were given.
                 earlier = self.sources.get(node.target, ()) if self.bodies else ()
-                self.sources[node.target] = frozenset(self.read.union(earlier))
+                self.sources[node.target] = frozenset(
+                    name for name in (*self.read, *earlier) if not name.startswith(PREFIX)
+                )
             self.emitted_names.add(node.target)
             return
         with self.placed(node.target, env):
@@ -181,14 +184,14 @@ class _Transform(Lowering):
         return Value(converted, type_)
 
     def _emit_each(self, node: tree.EmitEach, env: Environment, emits: Emits, earlier: pl.Expr | None) -> pl.Expr:
-        def body(element: pl.Expr) -> tuple[pl.Expr, None]:
+        def body(element: pl.Expr) -> Item:
             own, surely_written = dict(emits), set(self.surely_written)
             rows = self._block(node.body, self.bind(env, node.name, Value(element, ANY)), own, nested=True)
             self.surely_written = surely_written
             if rows is None:
                 self.bodies.append(Body(self.build.steps, row := self.build.fresh(), own))
-                return pl.col(row), None
-            return rows, None
+                return Item(pl.col(row))
+            return Item(rows)
 
         with self.statement():
             lists = expansion.elements(self.build, self.lower(node.source, env), outer=node.outer)

@@ -1,12 +1,11 @@
 """Running a program on a batch."""
 
-from collections import deque
 from collections.abc import Iterator, Mapping
 
 import polars as pl
 from msgspec import Struct
 
-from holdback.cxl.machine.run import Crowded, Run
+from holdback.cxl.machine.run import Run, in_pieces
 from holdback.cxl.machine.steps import Step
 from holdback.cxl.scope import Variable
 from holdback.values import hidden
@@ -34,17 +33,10 @@ class Stage(Struct, frozen=True):
 
     def run(self, frame: pl.DataFrame, *, logs: bool = True) -> Iterator[Outcome]:
         """One outcome, unless the program makes so many rows, or so much text, that the batch is taken in slices."""
-        pending = deque([frame])
-        while pending:
-            piece = pending.popleft()
-            try:
-                run = Run(piece, divisible=True).execute(self.steps)
-            except Crowded as crowded:
-                pending.extendleft(reversed(crowded.split(piece)))
-            else:
-                if logs:
-                    run.flush_log()
-                yield self._outcome(run)
+        for run in in_pieces(lambda piece: Run(piece, divisible=True).execute(self.steps), frame):
+            if logs:
+                run.flush_log()
+            yield self._outcome(run)
 
     def _outcome(self, run: Run) -> Outcome:
         if self.distinct:

@@ -7,13 +7,17 @@ from msgspec.structs import replace
 from holdback.cxl.builtins.calls import narrowed
 from holdback.cxl.expression import Expression
 from holdback.cxl.lowering.aggregates import checked_aggregator
+from holdback.cxl.lowering.builder import Item
 from holdback.cxl.lowering.environment import Binding, Environment
 from holdback.cxl.lowering.lowering import Lowering
 from holdback.cxl.lowering.value import Value, constant, mismatch, null
+from holdback.cxl.scope import Variable
 from holdback.cxl.syntax import tree
 from holdback.cxl.syntax.source import quoted
 from holdback.errors import did_you_mean
-from holdback.values import ANY, ARRAY, BOOL, FLOAT, INT, NUMBERS, Columns, Kind, Type, hidden
+from holdback.values import ANY, ARRAY, BOOL, FLOAT, INT, NUMBERS, Columns, Kind, Type, hidden, unbox
+
+MAX_COMPARED = 10_000  # the rows of a partition in which each is tested against every other
 
 _COUNTS = ("count", "row_number", "rank", "dense_rank")
 _OF_COLUMN = ("sum", "avg", "min", "max", "cumulative_sum", "first_value", "last_value", "collect", "distinct")
@@ -28,7 +32,7 @@ _ARGUMENT_COUNTS: dict[str, tuple[int, ...]] = {
 class WindowCall(Struct, frozen=True):
     function: str
     column: str | None
-    argument: Expression | None  # any, every: the test of an examined row, keeping null; lag, lead: how far
+    argument: Expression | None  # of each row. any, every: its test; lag, lead: how far; collect: what, if no column
     type: Type
     result: str  # the hidden column for the value
     fault: str  # the hidden column for why a row that evaluates the call fails; null if it does not
@@ -52,7 +56,9 @@ class Windows:
         if function in _COUNTS:
             return self._call(function, INT)
         if function in _TESTS:
-            return self._call(_TESTS[function], BOOL, argument=self._test(node, env))
+            names = (each.parts[0] for each in tree.walk(*arguments) if isinstance(each, tree.Name))
+            of_this_row = any(binding.reads for name in names if (binding := env.find(name)))
+            return (self._test_for_each_row if of_this_row else self._test_once)(node, env)
         if function in _OF_COLUMN:
             column = self._bare_column(node, env)
             result = self._call(function, _result_type(function, self.columns[column]), column)
@@ -65,12 +71,13 @@ class Windows:
         return self._call(function if distance else f"{function}_value", self.columns[column], column, distance)
 
     def _call(self, function: str, type_: Type, column: str | None = None, argument: Expression | None = None) -> Value:
-        same = (call for call in self.calls if (call.function, call.column) == (function, column))
+        same = (call for call in self.calls if (call.function, call.column, call.argument) == (function, column, None))
         call = None if argument else next(same, None)
         if call is None:
             name = hidden(f"window{len(self.calls)}")
             call = WindowCall(function, column, argument, type_, name, f"{name}.fault")
             self.calls.append(call)
+        self.lowering.read.add(call.result)
         self.lowering.build.fail(pl.col(call.fault).is_not_null(), pl.col(call.fault))
         return Value(pl.col(call.result), type_)
 
@@ -87,12 +94,35 @@ class Windows:
             raise mismatch(f"`$window.{node.function}` takes only the bare name of an input column", remedy)
         return self._column(".".join(argument.parts))
 
-    def _test(self, node: tree.WindowFunction, env: Environment) -> Expression:
-        examined = _Examined(replace(self.lowering.scope, columns=self.columns))
+    def _test_once(self, node: tree.WindowFunction, env: Environment) -> Value:
+        examined = self._examined()
         with examined.statement():
-            passes = examined.condition(node.arguments[0], env).only(BOOL)
+            passes = _passes(examined, node, env)
         self.lowering.read |= examined.columns
-        return self._argument(examined, Value(~passes if node.function == "not_exists" else passes, BOOL))
+        return self._call(_TESTS[node.function], BOOL, argument=self._argument(examined, Value(passes, BOOL)))
+
+    def _test_for_each_row(self, node: tree.WindowFunction, env: Environment) -> Value:
+        """Each row gets what the test reads of every row in its partition, and loops over that."""
+        build, examined, is_any = self.lowering.build, self._examined(), _TESTS[node.function] == "any"
+        test = _Pairing(self.lowering, examined)
+
+        def body(element: pl.Expr) -> Item:
+            test.row = build.column(unbox(element, ARRAY))
+            passes = build.column(_passes(test, node, env))
+            return Item(passes, last=passes == is_any)
+
+        rows = self._call("collect", ARRAY).expr
+        message = f"a window's test can use the current row only in a partition of up to {MAX_COMPARED} rows"
+        build.fail(rows.list.len() > MAX_COMPARED, message)
+        verdicts = build.loop(rows, body)
+        # Only now is it known what to collect.
+        collected = Value(pl.list([value.boxed() for value in test.values or [null()]]), ARRAY)
+        self.calls[-1] = replace(self.calls[-1], argument=self._argument(examined, collected))
+        self.lowering.read |= examined.columns
+        return Value((verdicts.list.any if is_any else verdicts.list.all)(ignore_nulls=False), BOOL)
+
+    def _examined(self) -> Lowering:
+        return _Argument(replace(self.lowering.scope, columns=self.columns))
 
     def _distance(self, node: tree.WindowFunction, env: Environment) -> Expression:
         current = _Argument(self.lowering.scope)
@@ -100,7 +130,7 @@ class Windows:
             count = current.lower(node.arguments[0], env) if node.arguments else constant(1)
             if count.kind not in (*NUMBERS, Kind.ANY, Kind.NULL):
                 raise mismatch(f"`$window.{node.function}` needs a number, not {count.type}", "use `.to_int()`")
-            count = narrowed(current.build, count, "int")
+            count = narrowed(current.build, count, NUMBERS, INT)
         self.lowering.columns |= current.columns
         self.lowering.read |= current.columns
         return self._argument(current, Value(count.expr.fill_null(1).clip(0), INT))
@@ -117,15 +147,33 @@ class _Argument(Lowering):
         )
 
 
-class _Examined(_Argument):
+class _Pairing(_Argument):
+    """Names that are bound belong to the current row, and columns and variables to the examined one."""
+
+    row: pl.Expr  # the `values` of the examined row
+
+    def __init__(self, current: Lowering, examined: Lowering) -> None:
+        super().__init__(examined.scope)
+        self.build, self.current, self.examined = current.build, current, examined
+        self.values: list[Value] = []
+
     def bound(self, binding: Binding) -> Value:
-        # Written out again over the examined row, it would quietly mean something else.
-        if binding.owner is not self and binding.reads:
-            message = (
-                f"{quoted(binding.name)} belongs to the current row, but a window's test sees only the examined one"
-            )
-            raise mismatch(message, "name the columns directly, or compare with `$window.min(…)` or `$window.max(…)`")
-        return super().bound(binding)
+        return binding.value if binding.owner is self else self.current.bound(binding)
+
+    def column(self, name: str) -> Value:
+        return self._from_row(self.examined.column(name))
+
+    def read_variable(self, variable: Variable) -> Value:
+        return self._from_row(self.examined.read_variable(variable))
+
+    def _from_row(self, value: Value) -> Value:
+        self.values.append(value)
+        return Value(unbox(self.row.list.get(len(self.values) - 1, null_on_oob=True), value.type), value.type)
+
+
+def _passes(lowering: Lowering, node: tree.WindowFunction, env: Environment) -> pl.Expr:
+    passes = lowering.condition(node.arguments[0], env).only(BOOL)
+    return ~passes if node.function == "not_exists" else passes
 
 
 def _ints_as_floats(total: Value) -> Value:

@@ -52,10 +52,10 @@ def box(value: pl.Expr, type_: Type) -> pl.Expr:
         case Kind.NULL:
             return value.cast(pl.String)
         case Kind.ARRAY:
-            payload = value.list.eval(ITEM + _escaped(pl.element())).list.join("")
+            payload = value.list.eval(ITEM + escaped(pl.element())).list.join("")
         case Kind.MAP:
             part = pl.element().struct.field
-            payload = value.list.eval(ITEM + _escaped(part("key")) + KEY_END + _escaped(part("value"))).list.join("")
+            payload = value.list.eval(label_of(part("key")) + escaped(part("value"))).list.join("")
         case _:
             payload = scalar_text(value, type_)
     return TAGS[type_.kind] + payload
@@ -83,11 +83,26 @@ def unbox(boxed: pl.Expr, type_: Type) -> pl.Expr:
             entry = (
                 pl.element()
                 .str.split_exact(KEY_END, 1)
-                .struct.with_fields(key=_unescaped(pl.field("field_0")), value=_unescaped_box(pl.field("field_1")))
+                .struct.with_fields(key=unescaped(pl.field("field_0")), value=_unescaped_box(pl.field("field_1")))
             )
             return _items(payload).list.eval(entry.struct.drop(["field_0", "field_1"]))
         case _:
             return payload.cast(type_.dtype, strict=False)
+
+
+def entry_of(boxed: pl.Expr, key: pl.Expr) -> pl.Expr:
+    """The box under that key, where `boxed` holds a map that has it."""
+    rest = boxed.str.splitn(label_of(key), 2).struct.field("field_1")
+    return bind(_unescaped_box, pl.when(holds(boxed, Kind.MAP), key.is_not_null()).then(up_to(rest, ITEM)))
+
+
+def label_of(key: pl.Expr) -> pl.Expr:
+    """What stands before an entry's value. Those of inner maps are escaped, so they never look the same."""
+    return ITEM + escaped(key) + KEY_END
+
+
+def up_to(text: pl.Expr, mark: pl.Expr | str) -> pl.Expr:
+    return text.str.splitn(mark, 2).struct.field("field_0")
 
 
 def kind_of(boxed: pl.Expr) -> pl.Expr:
@@ -107,13 +122,13 @@ def _items(payload: pl.Expr) -> pl.Expr:
     return payload.str.split(ITEM).list.slice(1)
 
 
-def _escaped(item: pl.Expr) -> pl.Expr:
+def escaped(item: pl.Expr) -> pl.Expr:
     return item.str.replace_all(MARKER, ESCAPED_MARKER, literal=True).fill_null("")
 
 
-def _unescaped(item: pl.Expr) -> pl.Expr:
+def unescaped(item: pl.Expr) -> pl.Expr:
     return item.str.replace_all(ESCAPED_MARKER, MARKER, literal=True)
 
 
 def _unescaped_box(item: pl.Expr) -> pl.Expr:
-    return pl.when(item != "").then(_unescaped(item))
+    return pl.when(item != "").then(unescaped(item))

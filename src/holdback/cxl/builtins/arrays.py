@@ -5,7 +5,7 @@ import polars as pl
 from holdback.cxl.builtins.calls import Closure
 from holdback.cxl.builtins.strings import joined
 from holdback.cxl.builtins.table import builtin
-from holdback.cxl.lowering.builder import Builder
+from holdback.cxl.lowering.builder import Builder, Item
 from holdback.cxl.lowering.containers import within_limits
 from holdback.cxl.lowering.value import Value
 from holdback.values import ANY, ARRAY, text
@@ -35,12 +35,12 @@ def remove(build: Builder, array: Value, position: Value) -> pl.Expr:
     "[4, 9]",
 )
 def filter_(build: Builder, array: Value, test: Closure) -> pl.Expr:
-    return build.loop(array.expr, lambda element: (element, test(element).is_true()))
+    return build.loop(array.expr, lambda element: Item(element, test(element).is_true()))
 
 
 @builtin("array.map(change: closure) -> array", "The result for each element.", "[1, 2].map(it => it * 2)", "[2, 4]")
 def map_(build: Builder, array: Value, change: Closure) -> Value:
-    return within_limits(build, Value(build.loop(array.expr, lambda element: (change(element).boxed(), None)), ARRAY))
+    return within_limits(build, Value(build.loop(array.expr, lambda element: Item(change(element).boxed())), ARRAY))
 
 
 @builtin(
@@ -50,9 +50,9 @@ def map_(build: Builder, array: Value, change: Closure) -> Value:
     "[a, b, c]",
 )
 def flat_map(build: Builder, array: Value, change: Closure) -> Value:
-    def body(element: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    def body(element: pl.Expr) -> Item:
         result = change(element)
-        return pl.coalesce(result.only(ARRAY), pl.list(result.boxed())), result.expr.is_not_null()
+        return Item(pl.coalesce(result.only(ARRAY), pl.list(result.boxed())), result.expr.is_not_null())
 
     return within_limits(build, Value(build.loop(array.expr, body, splice=True), ARRAY))
 
@@ -78,4 +78,8 @@ def any_(build: Builder, array: Value, test: Closure) -> pl.Expr:
 
 
 def _first(build: Builder, array: Value, test: Closure) -> pl.Expr:
-    return build.loop(array.expr, lambda element: (element, test(element).is_true()), first_only=True)
+    def body(element: pl.Expr) -> Item:
+        hit = build.column(test(element).is_true())
+        return Item(element, keep=hit, last=hit)
+
+    return build.loop(array.expr, body)

@@ -8,29 +8,31 @@ from msgspec.structs import replace
 
 from holdback.cxl.builtins.table import Builtin, Parameter, builtins
 from holdback.cxl.lowering.builder import Builder
-from holdback.cxl.lowering.value import Value, mismatch, null
+from holdback.cxl.lowering.containers import index
+from holdback.cxl.lowering.value import Value, constant, mismatch, null
 from holdback.cxl.syntax.source import UNKNOWN_NAME, quoted
 from holdback.errors import Refused, did_you_mean
-from holdback.values import ANY, DATE, DATES, INT, MAP, NULL, NUMBERS, STRING, Kind, Type, decimals
+from holdback.values import ANY, DATE, INT, NULL, Kind, Type, decimals
 
 type Closure = Callable[[pl.Expr], Value]  # lowers the closure's body for a column of boxed elements
 
-# For each type of parameter: the kinds that suit it, and the type as which they are passed on.
-_PARAMETERS: dict[str, tuple[tuple[Kind, ...], Type | None]] = {
-    "string": ((Kind.STRING,), STRING),
-    "regex": ((Kind.STRING,), STRING),
-    "text": ((Kind.STRING,), None),
-    "int": (NUMBERS, INT),
-    "number": (NUMBERS, None),
-    "moment": (DATES, DATE),
-    "map": ((Kind.MAP,), MAP),
-    "any": (tuple(Kind), None),
-}
 _LARGEST_COUNT = 2**62
 
 
 def takes_no_arguments(name: str) -> bool:
     return any(entry.name == name and all(each.optional for each in entry.parameters) for entry in builtins())
+
+
+def member(build: Builder, receiver: Value, name: str) -> Value:
+    """`receiver.name`: the method, if there is one that needs no arguments, and else the key."""
+    if takes_no_arguments(name):
+        return call(build, receiver, name, [])
+    if not _suits(receiver.known, [Kind.MAP]):
+        build.warn(
+            f"this is {receiver.known.type}, which has no keys, so {quoted('.' + name)} is always null", _nearest(name)
+        )
+        return null(ANY)
+    return index(build, receiver, constant(name))
 
 
 def call(build: Builder, receiver: Value, name: str, given: Sequence[Value | Closure]) -> Value:
@@ -50,32 +52,31 @@ def call(build: Builder, receiver: Value, name: str, given: Sequence[Value | Clo
     # An argument of the wrong type gives null, even where a null argument has a meaning.
     fits = build.column(~pl.any_horizontal(misfits)) if misfits else None
     with nullcontext() if fits is None else build.only_if(fits):
-        cases = [[kind] for kind in entry.receivers]
-        result = build.dispatch([receiver], cases, lower, entry.result or receiver.type) if cases else lower(receiver)
+        cases, type_ = [[kind] for kind in entry.receivers], entry.result or receiver.type
+        result = (
+            build.dispatch([receiver], cases, lower, type_, f"`{name}` is always null") if cases else lower(receiver)
+        )
     return result if fits is None else result.where(fits)
 
 
-def narrowed(build: Builder, argument: Value, takes: str) -> Value:
-    """The argument as the one type in which such a parameter is passed on, or null if it does not suit."""
-    kinds, type_ = _PARAMETERS[takes]
-    return build.stored(build.dispatch([argument], [[kind] for kind in kinds], _narrowed, type_ or ANY))
+def narrowed(build: Builder, argument: Value, kinds: Sequence[Kind], type_: Type) -> Value:
+    """An argument of one of these kinds as the one type in which they are passed on, and any other as null."""
+    return build.stored(build.dispatch([argument], [[kind] for kind in kinds], _narrowed, type_))
 
 
-def regex_fault(pattern: str) -> str | None:
-    try:
-        pl.Series([""]).str.contains(pattern)
-    except pl.exceptions.ComputeError as error:
-        reasons = [line.removeprefix("error: ") for line in str(error).splitlines() if line.startswith("error: ")]
-        return reasons[0] if reasons else "it is too large"
-    return None
+def _suits(value: Value, kinds: Sequence[Kind]) -> bool:
+    return not kinds or value.kind in (*kinds, Kind.ANY, Kind.NULL)
+
+
+def _nearest(name: str) -> str:
+    return did_you_mean(name, dict.fromkeys(entry.name for entry in builtins()))
 
 
 def _entry(name: str, receiver: Value, given: Sequence[Value | Closure]) -> Builtin:
     named = [entry for entry in builtins() if entry.name == name]
     if not named:
-        remedy = did_you_mean(name, dict.fromkeys(entry.name for entry in builtins()))
-        raise Refused(f"unknown method {quoted(name)}", code=UNKNOWN_NAME, remedy=remedy)
-    suited = [each for each in named if not each.receivers or receiver.kind in (*each.receivers, Kind.ANY, Kind.NULL)]
+        raise Refused(f"unknown method {quoted(name)}", code=UNKNOWN_NAME, remedy=_nearest(name))
+    suited = [each for each in named if _suits(receiver, each.receivers)]
     if not suited:
         remedy = f"it is `{named[0].signature}`: convert the value first"
         raise mismatch(f"`{name}` cannot be called on a value of type {receiver.type}", remedy)
@@ -99,17 +100,13 @@ def _passed(build: Builder, entry: Builtin, parameter: Parameter, argument: Valu
         raise mismatch(f"{what} {needed}", remedy)
     if not isinstance(argument, Value):
         return argument
-    kinds, type_ = _PARAMETERS[parameter.takes]
-    if argument.kind not in (*kinds, Kind.ANY, Kind.NULL):
+    if not _suits(argument, parameter.kinds):
         raise mismatch(f"{what} cannot be of type {argument.type}", remedy)
-    if parameter.takes == "regex" and argument.literal and (fault := regex_fault(argument.literal)):
-        remedy = "write it for Rust's `regex`: no look-around or back-references, and a `\\` before a literal bracket"
-        raise mismatch(f"{quoted(argument.literal)} is not a valid regex: {fault}", remedy)
-    if type_ is None or argument.type == type_:
+    if (type_ := parameter.passed_as) is None or argument.type == type_:
         return argument
     if argument.type == NULL:
         return Value(null(type_).expr, type_, absent=True)
-    return narrowed(build, argument, parameter.takes)
+    return narrowed(build, argument, parameter.kinds, type_)
 
 
 def _narrowed(argument: Value) -> Value:

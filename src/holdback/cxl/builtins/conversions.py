@@ -6,11 +6,13 @@ from functools import partial
 import polars as pl
 
 from holdback.cxl.builtins import date_formats
+from holdback.cxl.builtins.dates import checked_format
 from holdback.cxl.builtins.settings import with_settings
 from holdback.cxl.builtins.table import builtin
 from holdback.cxl.lowering.builder import Builder
 from holdback.cxl.lowering.value import Value, null
-from holdback.values import BOOL, DATE, DATES, DATETIME, DECIMAL, FLOAT, INT, Kind, Type, decimals
+from holdback.cxl.syntax.source import quoted
+from holdback.values import BOOL, DATE, DATES, DATETIME, DECIMAL, FLOAT, INT, STRING, Kind, Type, decimals
 
 type Convert = Callable[..., Value]
 
@@ -28,7 +30,12 @@ def conversion(signature: str, doc: str, text: str, gives: str, *, wanted: str) 
             result = build.stored(convert(build, value, *format_))
             if value.kind is not result.kind and (value.kind, result.kind) not in _CERTAIN:
                 how = [part for each in format_ if not each.absent for part in (" in the format ", each)]
-                build.fail(result.expr.is_null() & value.expr.is_not_null(), value, f" is not {wanted}", *how)
+                why = (
+                    [f" is not {wanted}", *how]
+                    if value.type == STRING
+                    else [f", of type {value.type}, cannot be converted to {result.type}"]
+                )
+                build.fail(result.expr.is_null() & value.expr.is_not_null(), value, *why)
             return result
 
         builtin(f"value.to_{signature}", doc, f'"{text}".to_{name}()', gives)(strictly)
@@ -123,15 +130,32 @@ def to_datetime(build: Builder, value: Value, format_: Value) -> Value:
     return _to_moment(build, value, format_, DATETIME)
 
 
-@builtin("any.format(ignored: string) -> string", "The same as `to_string`.", '2.50.format("")', "2.5")
 @builtin(
     "any.to_string() -> string", "The value as text. Never fails.", '[1, "a", {k: 2.0}].to_string()', "[1, a, {k: 2}]"
 )
-def to_string(build: Builder, value: Value, *ignored: Value) -> pl.Expr:
+def to_string(build: Builder, value: Value) -> pl.Expr:
+    return value.text()
+
+
+@builtin(
+    "any.format(pattern: string) -> string",
+    "The same as `to_string`, for pipelines from Clinker. A pattern has no effect, and draws a warning.",
+    '2.50.format("")',
+    "2.5",
+)
+def formatted(build: Builder, value: Value, pattern: Value) -> pl.Expr:
+    if pattern.literal != "":
+        remedy = "write `.to_string()`, after `.round(n)` for a number, or `.format_date(…)` for a date"
+        build.warn("the pattern of `format` has no effect", remedy)
     return value.text()
 
 
 def _to_moment(build: Builder, value: Value, format_: Value, type_: Type) -> Value:
     if value.kind is Kind.STRING:
+        if (written := checked_format(format_).literal) is not None and not date_formats.can_read(type_, written):
+            remedy = "it needs a year, a month and a day" + ", an hour and a minute" * (type_ == DATETIME)
+            build.warn(
+                f"no text gives a {type_} by the format {quoted(written)}", f"{remedy}, and no unknown specifier"
+            )
         return Value(with_settings(build, partial(date_formats.read, type_), value, [format_], type_), type_)
     return Value(value.expr.cast(type_.dtype), type_) if value.kind in DATES else null(type_)

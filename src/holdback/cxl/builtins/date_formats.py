@@ -4,11 +4,16 @@ import re
 
 import polars as pl
 
-from holdback.values import DATE, DATETIME, Type
+from holdback.values import DATE, DATETIME, Type, bind
+
+type Pieces = list[tuple[str, str | None]]  # plain text, or a specifier and the field that it stands for
 
 _SPECIFIER = r"%[-_0]?(?:\.?[369]?f|:?z|(?s:.)|$)"
 _LONGEST_FORMAT = 500  # to read by: a much longer one makes a pattern that Polars refuses
-_SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%D": "%m/%d/%y", "%R": "%H:%M"}
+_SHORTHANDS = {
+    "%F": "%Y-%m-%d", "%D": "%m/%d/%y", "%x": "%D", "%v": "%e-%b-%Y", "%c": "%a %b %e %T %Y",
+    "%T": "%H:%M:%S", "%X": "%T", "%R": "%H:%M", "%r": "%I:%M:%S %p", "%n": "\n", "%t": "\t",
+}  # fmt: skip
 _ALIASES = {"e": "d", "h": "b", "k": "H", "l": "I", "P": "p", ":z": "z"}
 _MONTHS = "january february march april may june july august september october november december"
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday"
@@ -44,6 +49,8 @@ _TIME_FIELDS = {
 }
 _FIELDS = _DATE_FIELDS | _TIME_FIELDS
 _NUMERIC = frozenset("YGymdUWVuwjHIMSsf")
+# These, at their full width, Polars reads rightly by itself, and much faster.
+_FULL_WIDTH = {"%Y": "[1-9][0-9]{3}", "%S": "[0-5][0-9]"} | dict.fromkeys(["%m", "%d", "%H", "%M"], "[0-9]{2}")
 _WEEKDAY = {"a", "A", "u", "w"}
 
 
@@ -64,27 +71,61 @@ def write(type_: Type, moment: pl.Expr, format_: str | None) -> pl.Expr | None:
     return moment.dt.strftime(format_)
 
 
-def read(type_: Type, text: pl.Expr, format_: str | None) -> pl.Expr:
-    """Null where the text does not fit, and everywhere if the format cannot give a value of this type.
+def can_read(type_: Type, format_: str) -> bool:
+    """Whether the format has all that it takes to give a value of this type, and nothing unknown."""
+    fields = {field for _, field in _pieces(format_) if field is not None}
+    if len(format_) > _LONGEST_FORMAT or not fields <= _FIELDS.keys():
+        return False
+    in_year = (
+        "j" in fields or ("d" in fields and fields & {"m", "b", "B"}) or (fields & {"U", "W"} and fields & _WEEKDAY)
+    )
+    has_date = (fields & {"Y", "y"} and in_year) or ({"G", "V"} <= fields and fields & _WEEKDAY)
+    has_time = "M" in fields and ("H" in fields or {"I", "p"} <= fields)
+    return "s" in fields or bool(has_date and (type_ == DATE or has_time))
 
-    Polars' parser takes `31` for a year and fills in what a format lacks, so it is given only the calendar to work out.
-    """
+
+def read(type_: Type, text: pl.Expr, format_: str | None) -> pl.Expr:
+    """Null where the text does not fit, and everywhere if the format cannot give a value of this type."""
     if format_ is None:
         format_, text = "%F" if type_ == DATE else "%FT%T%.f", text.str.strip_chars()
-    pieces = _pieces(format_)
-    fields = [field for _, field in pieces if field is not None]
-    if len(format_) > _LONGEST_FORMAT or not _is_complete(set(fields), type_):
+    if not can_read(type_, format_):
         return pl.lit(None, type_.dtype)
+    pieces = _pieces(format_)
+
+    def either_way(text: pl.Expr, quick: pl.Expr) -> pl.Expr:
+        return pl.coalesce(quick, _read_by_fields(type_, pl.when(quick.is_null()).then(text), pieces))
+
+    return bind(lambda text: bind(either_way, text, _read_quickly(type_, text, pieces)), text)
+
+
+def _read_quickly(type_: Type, text: pl.Expr, pieces: Pieces) -> pl.Expr:
+    """Null unless the text is all numbers of full width."""
+    plain = [piece for piece, field in pieces if field != ".f"]  # a text with a fraction takes the other way
+    specifiers = sorted(piece for piece in plain if "%" in piece)
+    wanted = (
+        [["%Y", "%d", "%m"]]
+        if type_ == DATE
+        else [["%H", "%M", "%S", "%Y", "%d", "%m"], ["%H", "%M", "%Y", "%d", "%m"]]
+    )
+    if specifiers not in wanted:
+        return pl.lit(None, type_.dtype)
+    shape = "".join(_FULL_WIDTH.get(piece) or pl.escape_regex(piece) for piece in plain)
+    return pl.when(text.str.contains(f"^{shape}$")).then(text).str.strptime(type_.dtype, "".join(plain), strict=False)  # type: ignore[arg-type]
+
+
+def _read_by_fields(type_: Type, text: pl.Expr, pieces: Pieces) -> pl.Expr:
+    """Polars' parser takes `31` for a year and fills in what a format lacks, so here it only works out the calendar."""
     pattern = "".join(_literally(piece) if field is None else _FIELDS[field] for piece, field in pieces)
-    groups = [(field, pl.field(str(number))) for number, field in enumerate(fields, 1)]
-    moment = _moment(groups).cast(type_.dtype)
-    found = text.str.extract_groups(f"^{pattern}$").struct.with_fields(moment=moment)
-    return found.struct.with_fields(moment=in_range(pl.field("moment"))).struct.field("moment")
+    fields = [field for _, field in pieces if field is not None]
+
+    def moment(found: pl.Expr) -> pl.Expr:
+        return _moment([(field, found.struct.field(str(number))) for number, field in enumerate(fields, 1)])
+
+    return bind(in_range, bind(moment, text.str.extract_groups(f"^{pattern}$")).cast(type_.dtype))
 
 
-def _pieces(format_: str) -> list[tuple[str, str | None]]:
-    """Each piece of plain text or specifier, the latter with the field that it stands for."""
-    pieces: list[tuple[str, str | None]] = []
+def _pieces(format_: str) -> Pieces:
+    pieces: Pieces = []
     for piece in filter(None, re.split(f"({_SPECIFIER})", format_)):
         if piece in _SHORTHANDS:
             pieces += _pieces(_SHORTHANDS[piece])
@@ -101,17 +142,6 @@ def _literally(text: str) -> str:
     return r"\s*".join(pl.escape_regex(word) for word in re.split(r"\s+", text))
 
 
-def _is_complete(fields: set[str], type_: Type) -> bool:
-    if not fields <= _FIELDS.keys():
-        return False
-    in_year = (
-        "j" in fields or ("d" in fields and fields & {"m", "b", "B"}) or (fields & {"U", "W"} and fields & _WEEKDAY)
-    )
-    has_date = (fields & {"Y", "y"} and in_year) or ({"G", "V"} <= fields and fields & _WEEKDAY)
-    has_time = "M" in fields and ("H" in fields or {"I", "p"} <= fields)
-    return "s" in fields or bool(has_date and (type_ == DATE or has_time))
-
-
 def _moment(groups: list[tuple[str, pl.Expr]]) -> pl.Expr:
     found = dict(groups)
 
@@ -126,9 +156,11 @@ def _moment(groups: list[tuple[str, pl.Expr]]) -> pl.Expr:
     if "s" in found:
         return (number("s").clip(-(10**11), 10**12) * 10**6 + microseconds).cast(DATETIME.dtype)
     hour, minute, second = number("H"), number("M"), number("S")
+    afternoon = (found["p"].str.to_lowercase() == "pm").cast(pl.Int64) if "p" in found else 0
     if "I" in found and "H" not in found:
-        afternoon = found["p"].str.to_lowercase() == "pm" if "p" in found else pl.lit(False)
-        hour = pl.when(number("I").is_between(1, 12)).then(number("I") % 12 + 12 * afternoon.cast(pl.Int64))
+        hour = pl.when(number("I").is_between(1, 12)).then(number("I") % 12 + 12 * afternoon)
+    elif "H" in found and "p" in found:
+        hour = pl.when(hour // 12 == afternoon).then(hour)  # "04:05 PM" is not a time on the 24-hour clock
     time = pl.when(hour < 24, minute < 60, second < 60).then(
         ((hour * 60 + minute) * 60 + second) * 10**6 + microseconds
     )

@@ -1,5 +1,6 @@
 """Dates and times. A `moment` is a Date or a DateTime."""
 
+import re
 from functools import partial
 
 import polars as pl
@@ -8,7 +9,8 @@ from holdback.cxl.builtins import date_formats
 from holdback.cxl.builtins.settings import with_settings
 from holdback.cxl.builtins.table import builtin
 from holdback.cxl.lowering.builder import Builder
-from holdback.cxl.lowering.value import Value
+from holdback.cxl.lowering.value import Value, mismatch
+from holdback.cxl.syntax.source import quoted
 from holdback.values import DATETIME, STRING
 
 _AT = '"2031-02-03T04:05:06".to_datetime()'
@@ -112,7 +114,17 @@ def diff_years(build: Builder, moment: Value, other: Value) -> pl.Expr:
 )
 def format_date(build: Builder, moment: Value, format_: Value) -> pl.Expr:
     write = partial(date_formats.write, moment.type)
-    return with_settings(build, write, moment, [format_], STRING, f" is not a valid format for a {moment.type}")
+    return with_settings(
+        build, write, moment, [checked_format(format_)], STRING, f" is not a valid format for a {moment.type}"
+    )
+
+
+def checked_format(format_: Value) -> Value:
+    """Refuses a pattern of the kind that spreadsheets use, which would be taken for plain text."""
+    if format_.literal and "%" not in format_.literal and re.search(r"(?i)\b(yy|mm|dd|hh)", format_.literal):
+        remedy = 'write it for `strftime`, as in "%Y-%m" or "%d/%m/%Y %H:%M:%S"'
+        raise mismatch(f"{quoted(format_.literal)} has no `%`, so it stands for these very letters, not a date", remedy)
+    return format_
 
 
 def _bounded(count: Value, most: int) -> pl.Expr:

@@ -6,7 +6,7 @@ from holdback.cxl.builtins.table import builtin
 from holdback.cxl.lowering.arithmetic import LEAST_INT, divide_floats
 from holdback.cxl.lowering.builder import Builder
 from holdback.cxl.lowering.comparison import order
-from holdback.cxl.lowering.value import Value, beside_decimals, choose, mismatch, unified
+from holdback.cxl.lowering.value import Value, choose, mismatch, unified
 from holdback.values import ANY, FLOAT, INT, NUMBERS, Kind, decimals
 
 _POWERS_OF_TEN = range(-330, 310)  # past these a Float is 0 or infinite
@@ -43,7 +43,7 @@ def floor(build: Builder, number: Value) -> Value:
     "3",
 )
 def round_to(build: Builder, number: Value, digits: Value) -> pl.Expr | Value:
-    fixed = 0 if digits.absent else digits.literal
+    fixed = (digits.literal or 0) if digits.is_fixed else None
     if number.kind is Kind.DECIMAL:
         rounded = decimals.round_to(number.operand, digits.expr if fixed is None else fixed)
         return build.decimal(rounded, [number], number, " rounded")
@@ -80,7 +80,7 @@ def clamp(build: Builder, number: Value, low: Value, high: Value) -> Value:
 def _picked(build: Builder, name: str, number: Value, others: list[Value], conditions: list[pl.Expr]) -> Value:
     if number.kind not in (*NUMBERS, Kind.ANY, Kind.NULL):
         raise mismatch(f"`{name}` cannot be called on a value of type {number.type}", "it takes numbers only")
-    unified(beside_decimals([number, *others]), f"`{name}`")
+    unified([number, *others], f"`{name}`")
     picked = choose(conditions, [*others, number])
     usable = [other.holds(*NUMBERS, Kind.NULL) for other in others if other.type == ANY]
     return picked.where(number.holds(*NUMBERS), *usable)

@@ -15,13 +15,14 @@ from holdback.values import STRING
     "may.tar.gz",
 )
 def file_name(build: Builder, path: Value) -> pl.Expr:
-    name = build.column(_trimmed(path.expr).str.extract(r"[^/]+$", 0))
-    return pl.when(~name.is_in([".", ".."])).then(name)
+    name = build.column(_last_part(_trimmed(path.expr)))
+    return pl.when(~name.is_in(["", ".", ".."])).then(name)
 
 
 @builtin("string.file_stem() -> string", "The file name without its extension.", '"in/a.tar.gz".file_stem()', "a.tar")
 def file_stem(build: Builder, path: Value) -> pl.Expr:
-    return file_name(build, path).str.replace(r"(?s)^(.+)\.[^.]*$", "${1}")
+    name = build.column(file_name(build, path))
+    return name.str.strip_suffix(("." + _extension(name)).fill_null(""))
 
 
 @builtin(
@@ -31,7 +32,7 @@ def file_stem(build: Builder, path: Value) -> pl.Expr:
     "gz",
 )
 def extension(build: Builder, path: Value) -> pl.Expr:
-    return file_name(build, path).str.extract(r"(?s)^.+\.([^.]*)$")
+    return _extension(build.column(file_name(build, path)))
 
 
 @builtin(
@@ -41,7 +42,10 @@ def extension(build: Builder, path: Value) -> pl.Expr:
     "/srv/in",
 )
 def parent(build: Builder, path: Value) -> pl.Expr:
-    return _trimmed(_trimmed(path.expr).str.extract(r"(?s)^(.*/|)[^/]+$"))
+    whole = build.column(_trimmed(path.expr))
+    above = build.column(_trimmed(whole.str.strip_suffix(_last_part(whole))))
+    is_root = (above == "") & whole.str.starts_with("/")
+    return pl.when(is_root).then(pl.lit("/")).when(whole != "").then(above)
 
 
 @builtin("string.parent_name() -> string", "The file name of the parent.", '"/srv/in/a.csv".parent_name()', "in")
@@ -50,5 +54,13 @@ def parent_name(build: Builder, path: Value) -> pl.Expr:
 
 
 def _trimmed(path: pl.Expr) -> pl.Expr:
-    """Without any `/` or `/.` at its end, though the root stays."""
-    return path.str.replace(r"^(/)\.?(/\.?)*$|(/\.?)+$", "${1}")
+    """Without any `/` or `/.` at its end, so that the root is empty."""
+    return path.str.replace(r"(?:/\.?)+$", "")
+
+
+def _last_part(path: pl.Expr) -> pl.Expr:
+    return path.str.split("/").list.last()
+
+
+def _extension(name: pl.Expr) -> pl.Expr:
+    return pl.when(name.str.slice(1).str.contains(".", literal=True)).then(name).str.split(".").list.last()

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from holdback.cxl.builtins.calls import regex_fault
 from holdback.cxl.builtins.settings import with_settings
 from holdback.cxl.builtins.table import builtin
 from holdback.cxl.lowering.builder import Builder
-from holdback.cxl.lowering.value import Value, null
+from holdback.cxl.lowering.value import Value, mismatch, null
+from holdback.cxl.syntax.source import quoted
 from holdback.values import BOOL, STRING
 
 _FAULT = " is not a valid regex"
@@ -20,7 +20,7 @@ _FAULT = " is not a valid regex"
     "false",
 )
 def matches(build: Builder, text: Value, pattern: Value) -> pl.Expr:
-    return with_settings(build, _matches, text, [pattern], BOOL, _FAULT)
+    return with_settings(build, _matches, text, [_checked(pattern)], BOOL, _FAULT)
 
 
 @builtin(
@@ -30,7 +30,23 @@ def matches(build: Builder, text: Value, pattern: Value) -> pl.Expr:
     "204",
 )
 def capture(build: Builder, text: Value, pattern: Value, group: Value) -> pl.Expr:
-    return with_settings(build, _capture, text, [pattern, group], STRING, _FAULT)
+    return with_settings(build, _capture, text, [_checked(pattern), group], STRING, _FAULT)
+
+
+def regex_fault(pattern: str) -> str | None:
+    try:
+        pl.Series([""]).str.contains(pattern)
+    except pl.exceptions.ComputeError as error:
+        reasons = [line.removeprefix("error: ") for line in str(error).splitlines() if line.startswith("error: ")]
+        return reasons[0] if reasons else "it is too large"
+    return None
+
+
+def _checked(pattern: Value) -> Value:
+    if pattern.literal and (fault := regex_fault(pattern.literal)):
+        remedy = "write it for Rust's `regex`: no look-around or back-references, and a `\\` before a literal bracket"
+        raise mismatch(f"{quoted(pattern.literal)}{_FAULT}: {fault}", remedy)
+    return pattern
 
 
 def _matches(text: pl.Expr, pattern: str | None) -> pl.Expr | None:

@@ -16,7 +16,7 @@ def with_settings(
     build: Builder, specialise: Specialise, receiver: Value, settings: list[Value], type_: Type, fault: str = ""
 ) -> pl.Expr:
     """Invalid settings give null. With a `fault`, which says what the first of them is not, they fail the row."""
-    if all(setting.absent or setting.literal is not None for setting in settings):
+    if all(setting.is_fixed for setting in settings):
         result = specialise(receiver.expr, *(setting.literal for setting in settings))
         if result is not None:
             return result

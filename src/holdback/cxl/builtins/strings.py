@@ -172,7 +172,7 @@ def _natural(count: Value) -> pl.Expr:
 
 
 def _padded(build: Builder, text: Value, width: Value, fill: Value, *, in_front: bool) -> pl.Expr:
-    if 0 <= (width.literal or -1) <= _SHORT_PADDING and (fill.absent or fill.literal is not None):
+    if 0 <= (width.literal or -1) <= _SHORT_PADDING and fill.is_fixed:
         pad = text.expr.str.pad_start if in_front else text.expr.str.pad_end
         return pad(width.literal, (fill.literal or " ")[0])
     character = (fill.expr.fill_null("") + " ").str.head(1)

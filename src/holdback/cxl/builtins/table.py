@@ -9,19 +9,32 @@ import polars as pl
 from msgspec import Struct
 
 from holdback.cxl.lowering.value import KINDS, Value
-from holdback.values import DATES, NUMBERS, Kind, Type
+from holdback.values import DATE, DATES, INT, NUMBERS, STRING, Kind, Type
 
 TOPICS = ("strings", "patterns", "paths", "numbers", "dates", "conversions", "general", "arrays", "maps")
 
 type Lower = Callable[..., pl.Expr | Value]
 
-_RECEIVERS = {"number": NUMBERS, "moment": DATES, "value": KINDS, "any": ()}
+# The words for types in a signature: the kinds that suit each, and the type as which an argument is passed on.
+_WORDS: dict[str, tuple[tuple[Kind, ...], Type | None]] = {
+    **{kind: ((kind,), Type(kind)) for kind in KINDS},
+    "int": (NUMBERS, INT),
+    "number": (NUMBERS, None),
+    "moment": (DATES, DATE),
+    "regex": ((Kind.STRING,), STRING),
+    "text": ((Kind.STRING,), None),
+    "value": (KINDS, None),
+    "any": ((), None),
+    "closure": ((), None),
+}
 _entries: list[Builtin] = []
 
 
 class Parameter(Struct, frozen=True):
     name: str
-    takes: str  # a kind, or "number", "moment", "regex", "closure" or "any"
+    takes: str
+    kinds: tuple[Kind, ...]  # that suit it; empty for all
+    passed_as: Type | None  # None: as it is
     optional: bool
     repeats: bool
 
@@ -51,9 +64,11 @@ class Builtin(Struct, frozen=True):
 def builtin[F: Lower](signature: str, doc: str, example: str, gives: str) -> Callable[[F], F]:
     """Adds a method, with a signature such as `string.left(n: int) -> string`."""
     receiver, name, listed, result = re.split(r"\.(?=\w)|\(|\) -> ", signature)
-    receivers = tuple(kind for word in receiver.split("|") for kind in _kinds(word))
+    receivers = tuple(kind for word in receiver.split("|") for kind in _WORDS[word][0])
     found = re.findall(r"(\w+)(\??): (\w+)(…?)", listed)
-    parameters = tuple(Parameter(name, takes, bool(optional), bool(more)) for name, optional, takes, more in found)
+    parameters = tuple(
+        Parameter(name, word, *_WORDS[word], bool(optional), bool(more)) for name, optional, word, more in found
+    )
 
     def add(lower: F) -> F:
         type_ = Type(Kind(result)) if result in Kind else None
@@ -68,7 +83,3 @@ def builtins() -> tuple[Builtin, ...]:
     for topic in TOPICS:
         import_module(f"{__package__}.{topic}")
     return tuple(sorted(_entries, key=lambda entry: TOPICS.index(entry.topic)))
-
-
-def _kinds(word: str) -> tuple[Kind, ...]:
-    return _RECEIVERS[word] if word in _RECEIVERS else (Kind(word),)

@@ -4,14 +4,16 @@ import math
 import operator
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 
 import polars as pl
 
 from holdback.cxl.lowering.builder import Builder
-from holdback.cxl.lowering.value import Value, beside_decimals, constant, unified
+from holdback.cxl.lowering.value import FLOAT_REMEDY, Value, beside_decimals, constant, null, unified
 from holdback.values import FLOAT, INT, NUMBERS, STRING, Kind, decimals
 
 LEAST_INT = -(2**63)
+NUMBER_PAIRS = list(product(NUMBERS, NUMBERS))
 
 _PLAIN: dict[str, Callable[[pl.Expr, pl.Expr], pl.Expr]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _DECIMAL = {
@@ -23,21 +25,17 @@ _DECIMAL = {
 }
 
 
-def number_pairs(left: Value, right: Value) -> list[tuple[Kind, Kind]]:
-    """The kinds of number that can meet. A Float meets a Decimal only as a literal, or a constant that is one."""
-    return [
-        (a, b)
-        for a in NUMBERS
-        for b in NUMBERS
-        if {a, b} != {Kind.FLOAT, Kind.DECIMAL} or (left if a is Kind.FLOAT else right).known.literal is not None
-    ]
-
-
 def calculate(build: Builder, symbol: str, left: Value, right: Value) -> Value:
-    left, right = beside_decimals([left, right])
     type_ = unified([left, right], f"`{symbol}`")
-    cases = number_pairs(left, right) + [(Kind.STRING, Kind.STRING)] * (symbol == "+")
-    return build.dispatch([left, right], cases, partial(_calculate, build, symbol), type_)
+    cases = NUMBER_PAIRS + [(Kind.STRING, Kind.STRING)] * (symbol == "+")
+    return build.dispatch([left, right], cases, partial(_calculate, build, symbol), type_, f"`{symbol}` is always null")
+
+
+def float_beside_decimal(build: Builder, left: Value, right: Value, outcome: str) -> Value:
+    """These two have no common type. Out of an Any, only the data tells that they meet."""
+    both = left.expr.is_not_null() & right.expr.is_not_null()
+    build.warn(f"a float meets a decimal here, {outcome}", FLOAT_REMEDY, where=both)
+    return null()
 
 
 def negate(build: Builder, operand: Value) -> Value:
@@ -53,7 +51,7 @@ def negate(build: Builder, operand: Value) -> Value:
             build.fail(number.expr == LEAST_INT, "-(", number, ") is too large for an int")
         return Value(-number.expr, number.type)
 
-    return build.dispatch([operand], [[kind] for kind in NUMBERS], negated, operand.type)
+    return build.dispatch([operand], [[kind] for kind in NUMBERS], negated, operand.type, "`-` is always null")
 
 
 def divide_floats(build: Builder, a: pl.Expr, b: pl.Expr) -> pl.Expr:
@@ -66,6 +64,8 @@ def _calculate(build: Builder, symbol: str, left: Value, right: Value) -> Value:
     kinds = {left.kind, right.kind}
     if Kind.STRING in kinds:
         return Value(build.concatenated(left.expr, right.expr), STRING)
+    if kinds == {Kind.FLOAT, Kind.DECIMAL}:
+        return float_beside_decimal(build, left, right, f"so `{symbol}` gives null")
     if symbol == "/" or (symbol == "%" and (Kind.FLOAT not in kinds or build.lenient or right.type == INT)):
         right = _nonzero(build, symbol, left, right)
     if Kind.DECIMAL in kinds:

@@ -2,22 +2,33 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
+from typing import NamedTuple
 
 import polars as pl
 from msgspec.structs import replace
 
-from holdback.cxl.lowering.value import Value, mismatch, null
+from holdback.cxl.lowering.value import CONVERSION_REMEDY, Value, mismatch, null
 from holdback.cxl.machine.loop import Expansion, Loop
 from holdback.cxl.machine.run import TEMPORARY
-from holdback.cxl.machine.steps import Apply, Assign, Case, Check, Log, Reserve, Step
+from holdback.cxl.machine.steps import Apply, Assign, Case, Check, Log, Reserve, Step, Warn
+from holdback.cxl.syntax.source import Source
 from holdback.errors import Refused
-from holdback.values import ANY, STRING, Kind, Type, decimals, unbox
+from holdback.values import ANY, NULL, STRING, Kind, Type, decimals, unbox
 
 MAX_BYTES = 10 * 2**20  # of a string, array or map that a program builds
 MAX_LOOP_DEPTH = 100
 MAX_COLUMNS = 60_000  # of intermediate results; an operation on Any values takes a few for each type
 _SHOWN_CHARACTERS = 60
+
+
+class Item(NamedTuple):
+    """What the body of a loop makes of an element."""
+
+    value: pl.Expr
+    keep: pl.Expr | None = None  # whether it goes into the result; None for always
+    last: pl.Expr | None = None  # whether the loop ends with it
 
 
 class Builder:
@@ -28,6 +39,7 @@ class Builder:
         self.guard: pl.Expr | None = None  # a column that is true for the rows that reach this point; None for all
         self.known: dict[int, Value] = {}  # values that every row at this point has already evaluated
         self.lenient = lenient  # around aggregate calls, dividing by zero and ordering a null are harmless
+        self._spot = Source(""), 0  # of the node that is being lowered
         self._numbers = count()
         self._loops = 0
 
@@ -58,6 +70,17 @@ class Builder:
         return expr if self.guard is None else pl.when(self.guard).then(expr)
 
     @contextmanager
+    def at(self, source: Source, offset: int) -> Iterator[None]:
+        """Points warnings, and the refusals that have no place yet, at this spot."""
+        before, self._spot = self._spot, (source, offset)
+        try:
+            yield
+        except Refused as refusal:
+            refusal.place = refusal.place or source.place(offset)
+            raise
+        self._spot = before
+
+    @contextmanager
     def only_if(self, condition: pl.Expr) -> Iterator[None]:
         before = self.guard, self.known
         self.guard, self.known = self.column(self._guarded(condition)), dict(self.known)
@@ -84,8 +107,16 @@ class Builder:
         detail = pl.concat_str(map(_shown, message))
         self.steps.append(Check(self.name(self._guarded(condition)), detail, culprit, category))
 
+    def warn(self, message: str, remedy: str, *, where: pl.Expr | None = None) -> None:
+        """Of what the language allows but nobody means. With `where`, only once a row gets here with that true."""
+        source, offset = self._spot
+        if where is None:
+            source.warn(offset, message, remedy)
+        else:
+            self.steps.append(Warn(self.name(self._guarded(where)), partial(source.warn, offset, message, remedy)))
+
     def log(self, level: int, message: pl.Expr) -> None:
-        self.steps.append(Log(level, self._guard_name(), message))
+        self.steps.append(Log(level, self._name_of(self.guard), message))
 
     def apply(self, function: Callable[..., pl.Series], *arguments: pl.Expr) -> pl.Expr:
         result = self.fresh()
@@ -116,16 +147,25 @@ class Builder:
         return pl.concat_str(self.bounded(first, size, "joining these texts"), *rest)
 
     def dispatch(
-        self, operands: Sequence[Value], cases: Iterable[Sequence[Kind]], lower: Callable[..., Value], type_: Type
+        self,
+        operands: Sequence[Value],
+        cases: Iterable[Sequence[Kind]],
+        lower: Callable[..., Value],
+        type_: Type,
+        futile: str = "",
     ) -> Value:
         """`lower(*operands)` where their kinds are one of the cases, and null elsewhere.
 
         Each case of an Any is lowered for itself and converted to `type_`. Without one, the result keeps its own type.
+        `futile` says what the result always is if no case can apply, for a warning.
         """
         settled = all(operand.type != ANY for operand in operands)
         operands = [operand.known for operand in operands]
         fitting = [case for case in cases if all(v.kind in (k, Kind.ANY) for v, k in zip(operands, case, strict=True))]
         if not fitting:
+            if futile and all(operand.type != NULL for operand in operands):
+                kinds = " and ".join(operand.kind for operand in operands)
+                self.warn(f"with {kinds}, {futile}", CONVERSION_REMEDY)
             return null(type_)
         if any(operand.type == ANY for operand in operands):
             return Value(pl.coalesce([self._case(operands, case, lower, type_) for case in fitting]), type_)
@@ -138,7 +178,7 @@ class Builder:
     def _case(self, operands: Sequence[Value], case: Sequence[Kind], lower: Callable[..., Value], type_: Type) -> str:
         pairs = list(zip(operands, case, strict=True))
         with self.only_if(pl.all_horizontal([value.holds(kind) for value, kind in pairs if value.type == ANY])):
-            condition = self._guard_name() or ""
+            condition = self._name_of(self.guard) or ""
             with self.apart() as body:
                 unboxed = [
                     self.stored(Value(unbox(value.expr, Type(kind)), Type(kind))) if value.type == ANY else value
@@ -151,33 +191,32 @@ class Builder:
     def loop(
         self,
         lists: pl.Expr,
-        body: Callable[[pl.Expr], tuple[pl.Expr, pl.Expr | None]],
+        body: Callable[[pl.Expr], Item],
         *,
         splice: bool = False,
-        first_only: bool = False,
         expansion: Expansion | None = None,
     ) -> pl.Expr:
-        """The list of each row's items. `body` gives an element's item, and the condition for keeping it."""
+        """The list of each row's items."""
         if self._loops == MAX_LOOP_DEPTH:
             raise mismatch(f"loops are nested more than {MAX_LOOP_DEPTH} deep", "name the inner ones with `let`")
-        source, element, guard, outer_guard = self.name(lists), self.fresh(), self._guard_name(), self.guard
+        source, element, guard, outer_guard = self.name(lists), self.fresh(), self._name_of(self.guard), self.guard
         self.guard, self._loops = None, self._loops + 1
         with self.apart() as steps:
-            item, keep = body(pl.col(element))
-            item_name, keep_name = self.name(item), None if keep is None else self.name(keep)
+            made = body(pl.col(element))
+            item, keep, last = self.name(made.value), self._name_of(made.keep), self._name_of(made.last)
         self.guard, self._loops = outer_guard, self._loops - 1
         result = self.fresh()
         self.steps.append(Loop(
-            body=steps, result=result, source=source, element=element, item=item_name, guard=guard, keep=keep_name,
-            splice=splice, first_only=first_only, expansion=expansion,
+            body=steps, result=result, source=source, element=element, guard=guard, item=item, keep=keep, last=last,
+            splice=splice, expansion=expansion,
         ))  # fmt: skip
         return pl.col(result)
 
     def _guarded(self, condition: pl.Expr) -> pl.Expr:
         return condition if self.guard is None else self.guard & condition
 
-    def _guard_name(self) -> str | None:
-        return None if self.guard is None else self.name(self.guard)
+    def _name_of(self, condition: pl.Expr | None) -> str | None:
+        return None if condition is None else self.name(condition)
 
 
 def too_large() -> Refused:

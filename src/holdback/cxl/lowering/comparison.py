@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from holdback.cxl.lowering.arithmetic import number_pairs
+from holdback.cxl.lowering.arithmetic import NUMBER_PAIRS, float_beside_decimal
 from holdback.cxl.lowering.builder import Builder
 from holdback.cxl.lowering.value import Value, beside_decimals, unified
 from holdback.values import BOOL, CONTAINERS, DATES, FLOAT, NULL, NUMBERS, Kind, decimals, unbox_value
@@ -24,7 +24,7 @@ _OPERATORS: dict[str, Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
 
 
 def compare(build: Builder, symbol: str, left: Value, right: Value) -> Value:
-    unified(beside_decimals([left, right]), f"`{symbol}`")
+    unified([left, right], f"`{symbol}`")
     if symbol in ("==", "!="):
         same = equal(build, left, right)
         return Value(same if symbol == "==" else ~same, BOOL)
@@ -50,13 +50,18 @@ def order(build: Builder, symbol: str, left: Value, right: Value) -> pl.Expr:
 
 
 def _dispatch(build: Builder, symbol: str, left: Value, right: Value, others: tuple[Kind, ...]) -> pl.Expr:
-    cases = number_pairs(left, right) + [(kind, kind) for kind in others]
-    return build.dispatch([left, right], cases, partial(_compare, build, symbol), BOOL).expr
+    cases = NUMBER_PAIRS + [(kind, kind) for kind in others]
+    return build.dispatch(
+        [left, right], cases, partial(_compare, build, symbol), BOOL, f"`{symbol}` is never true"
+    ).expr
 
 
 def _compare(build: Builder, symbol: str, left: Value, right: Value) -> Value:
     left, right = beside_decimals([left, right])
     kinds, test = {left.kind, right.kind}, _OPERATORS[symbol]
+    if kinds == {Kind.FLOAT, Kind.DECIMAL}:
+        unknown = float_beside_decimal(build, left, right, "and counts as neither equal to it, smaller nor larger")
+        return Value(unknown.as_type(BOOL), BOOL)
     if Kind.DECIMAL in kinds:
         return Value(test(*decimals.aligned(left.operand, right.operand)), BOOL)
     if Kind.FLOAT in kinds:

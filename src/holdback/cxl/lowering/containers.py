@@ -4,20 +4,19 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from holdback.cxl.lowering.builder import MAX_BYTES, Builder
+from holdback.cxl.lowering.builder import MAX_BYTES, Builder, Item
 from holdback.cxl.lowering.value import Value
 from holdback.cxl.syntax.expressions import MAP_KEY, MAP_KEY_RULE
 from holdback.values import ANY, ARRAY, MAP, STRING, Kind
-from holdback.values.boxes import MARKER
-
-MAX_LEVELS = 64
+from holdback.values.boxes import MARKER, entry_of
+from holdback.values.edits import MAX_LEVELS
 
 KEY = pl.element().struct.field("key")
 ENTRY_VALUE = pl.element().struct.field("value")
 
 _UNBOUNDED = (Kind.STRING, Kind.ARRAY, Kind.MAP, Kind.ANY)
 # Each level of a box adds a 1 to the markers in it. The second branch is an empty array or map one level further in.
-_TOO_DEEP = f"{MARKER}1{{{MAX_LEVELS - 2}}}(1+0|[02][am]({MARKER}|$))"
+_TOO_DEEP = f"{MARKER}1{{{MAX_LEVELS - 2}}}(1+0|[02][am]({MARKER}1*0|$))"
 
 
 def array(build: Builder, items: Sequence[Value]) -> Value:
@@ -66,7 +65,10 @@ def index(build: Builder, receiver: Value, position: Value) -> Value:
         inside = (at.expr >= 0) & (at.expr < lists.list.len())
         return Value(lists.list.get(pl.when(inside).then(at.expr), null_on_oob=True), ANY)
 
-    return build.dispatch([receiver, position], [(Kind.ARRAY, Kind.INT), (Kind.MAP, Kind.STRING)], element, ANY)
+    if receiver.known.type == ANY and position.type == STRING:
+        return Value(entry_of(receiver.expr, position.expr), ANY)
+    cases = [(Kind.ARRAY, Kind.INT), (Kind.MAP, Kind.STRING)]
+    return build.dispatch([receiver, position], cases, element, ANY, "indexing always gives null")
 
 
 def entries_where(build: Builder, entries: pl.Expr, key: Value, same: bool) -> pl.Expr:
@@ -74,7 +76,7 @@ def entries_where(build: Builder, entries: pl.Expr, key: Value, same: bool) -> p
     if key.literal is not None:
         # Not `list.filter`, which claims to read a column with no name.
         return entries.list.eval(pl.element().filter((key.expr == KEY) == same))
-    return build.loop(entries, lambda entry: (entry, (entry.struct.field("key") == key.expr) == same))
+    return build.loop(entries, lambda entry: Item(entry, (entry.struct.field("key") == key.expr) == same))
 
 
 def _built(build: Builder, container: Value, parts: Sequence[Value]) -> Value:

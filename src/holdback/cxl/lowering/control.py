@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from holdback.cxl.lowering import comparison, containers, names
+from holdback.cxl.lowering.builder import Item
 from holdback.cxl.lowering.environment import Environment
 from holdback.cxl.lowering.value import Value, choose, mismatch
 from holdback.cxl.syntax import tree
@@ -42,7 +43,7 @@ def default(lowering: Lowering, node: tree.Binary, env: Environment) -> Value:
 
 def conditional(lowering: Lowering, node: tree.If, env: Environment) -> Value:
     build = lowering.build
-    taken = build.column(lowering.lower(node.condition, env).is_true())
+    taken = build.column(lowering.test(node.condition, env).is_true())
     with build.only_if(taken):
         then = lowering.lower(node.then, env)
     with build.only_if(~taken):
@@ -60,9 +61,11 @@ def first_match(lowering: Lowering, node: tree.Match, env: Environment) -> Value
         for arm in node.arms:
             if arm.pattern is None:
                 hit = pl.lit(True)
+            elif subject:
+                with lowering.placed(arm, env):
+                    hit = build.column(comparison.equal(build, subject, lowering.lower(arm.pattern, env)))
             else:
-                pattern = lowering.lower(arm.pattern, env)
-                hit = build.column(comparison.equal(build, subject, pattern) if subject else pattern.is_true())
+                hit = build.column(lowering.test(arm.pattern, env).is_true())
             with build.only_if(hit):
                 results.append(lowering.lower(arm.result, env))
             conditions.append(hit)
@@ -81,14 +84,14 @@ def comprehension(lowering: Lowering, node: tree.Comprehension, env: Environment
     lists = build.column(source.only(ARRAY))
     build.fail(lists.is_null(), "`for` needs an array, but got ", source)
 
-    def body(element: pl.Expr) -> tuple[pl.Expr, pl.Expr | None]:
+    def body(element: pl.Expr) -> Item:
         inner = lowering.bind(env, node.name, Value(element, ANY))
         if node.condition is None:
-            return lowering.lower(node.item, inner).boxed(), None
+            return Item(lowering.lower(node.item, inner).boxed())
         condition = lowering.condition(node.condition, inner)
         keep = build.column(condition.only(BOOL))
         build.fail(keep.is_null(), "the `if` of a comprehension must be true or false, but it is ", condition)
         with build.only_if(keep):
-            return lowering.lower(node.item, inner).boxed(), keep
+            return Item(lowering.lower(node.item, inner).boxed(), keep)
 
     return containers.within_limits(build, Value(build.loop(lists, body), ARRAY))

@@ -16,7 +16,7 @@ class Binding(Struct, frozen=True, eq=False):
     value: Value
     owner: object  # the lowering whose steps compute `value`; any other has to start from the definition
     definition: tuple[Node, Environment] | None = None  # a `let` has one
-    reads: frozenset[str] = frozenset()  # the input columns behind it
+    reads: frozenset[str] = frozenset()  # the columns behind it; without any, it is the same for every row
 
 
 class Environment(Struct, frozen=True):

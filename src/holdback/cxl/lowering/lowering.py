@@ -1,7 +1,7 @@
 """The walk over an expression."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import polars as pl
 
@@ -9,16 +9,17 @@ from holdback.cxl.builtins import calls
 from holdback.cxl.lowering import arithmetic, comparison, containers, control, names
 from holdback.cxl.lowering.builder import Builder, too_large
 from holdback.cxl.lowering.environment import Binding, Environment
-from holdback.cxl.lowering.value import CONDITION_REMEDY, Value, choose, constant, mismatch, require
+from holdback.cxl.lowering.value import CONDITION_REMEDY, CONVERSION_REMEDY, Value, choose, constant, mismatch, require
 from holdback.cxl.machine.run import READ_SEPARATOR
 from holdback.cxl.machine.steps import Begin
 from holdback.cxl.scope import Scope, Variable
 from holdback.cxl.syntax import tree
 from holdback.cxl.syntax.expressions import COMPARISONS
+from holdback.cxl.syntax.parser import WRITABLE
 from holdback.cxl.syntax.source import WRONG_TYPE, quoted
 from holdback.cxl.syntax.tree import Node
 from holdback.errors import Refused
-from holdback.values import ANY, BOOL, NUMBERS, STRING, Kind
+from holdback.values import ANY, BOOL, NULL, NUMBERS, STRING, Kind
 
 MAX_NODES = 70_000  # with functions written out; no program within the size limit has more of its own
 MAX_CHAIN = 5_000
@@ -33,7 +34,7 @@ class Lowering:
         self.variables: dict[Variable, None] = {}
         self.columns: set[str] = set()
         self.emitted_names: set[str] = set()
-        self.read: set[str] = set()  # the columns behind the current statement
+        self.read: set[str] = set()  # the columns behind the current statement, hidden ones too
         self._nodes = 0
         self._depth = 0
 
@@ -48,14 +49,15 @@ class Lowering:
         self._depth -= 1
         return value
 
-    @contextmanager
-    def placed(self, node: Node, env: Environment) -> Iterator[None]:
-        """Points the refusals that have no place yet at this node."""
-        try:
-            yield
-        except Refused as refusal:
-            refusal.place = refusal.place or env.source.place(node.at)
-            raise
+    def placed(self, node: Node, env: Environment) -> AbstractContextManager[None]:
+        return self.build.at(env.source, node.at)
+
+    def test(self, node: Node, env: Environment) -> Value:
+        """A condition in a place where the language takes a value of any type."""
+        value = self.lower(node, env)
+        if value.type not in (BOOL, ANY, NULL):
+            env.source.warn(node.at, f"this is {value.type}, which is neither true nor false", CONDITION_REMEDY)
+        return value
 
     def condition(self, node: Node, env: Environment, code: str = WRONG_TYPE) -> Value:
         value = self.lower(node, env)
@@ -79,7 +81,8 @@ class Lowering:
             return env.including(Binding(node.name, value, self, (node.value, env), frozenset(self.read)))
 
     def bind(self, env: Environment, name: str, value: Value) -> Environment:
-        return env.including(Binding(name, self.computed(value), self, reads=frozenset(self.read)))
+        value = self.computed(value)
+        return env.including(Binding(name, value, self, reads=frozenset({*self.read, self.build.name(value.expr)})))
 
     def computed(self, value: Value) -> Value:
         """The same value, but no longer a literal: a name does not have a literal's privileges."""
@@ -111,6 +114,8 @@ class Lowering:
 
     def read_variable(self, variable: Variable) -> Value:
         self.variables[variable] = None
+        if variable.namespace in WRITABLE:  # the others are the same for every row
+            self.read.add(variable.column)
         # A copy, since a later statement may write the variable.
         return Value(pl.col(self.build.assign(pl.col(variable.column))), variable.type)
 
@@ -130,9 +135,10 @@ class Lowering:
             return value
         if len(node.parts) == 1 and env.find(node.parts[0]):
             return value
-        remedy = "convert it first, as with `.to_decimal()`; dates have `.add_days(n)` and `.diff_days(other)`"
         message = f"`{symbol}` cannot take {quoted('.'.join(node.parts))}, which is {value.type}"
-        raise env.source.refusal(node.at, WRONG_TYPE, message, CONDITION_REMEDY if symbol.isalpha() else remedy)
+        raise env.source.refusal(
+            node.at, WRONG_TYPE, message, CONDITION_REMEDY if symbol.isalpha() else CONVERSION_REMEDY
+        )
 
     def _lower(self, node: Node, env: Environment) -> Value:
         build = self.build
@@ -150,7 +156,7 @@ class Lowering:
             case tree.AggregateFunction() | tree.WindowFunction():
                 raise mismatch(f"a module cannot call {quoted(node.function)}", "pass its result in as an argument")
             case tree.Unary(operator="not"):
-                return Value(~self.lower(node.operand, env).only(BOOL), BOOL)
+                return Value(~self.test(node.operand, env).only(BOOL), BOOL)
             case tree.Unary():
                 return arithmetic.negate(build, self.lower(node.operand, env))
             case tree.Binary(operator="and" | "or"):
@@ -180,7 +186,7 @@ class Lowering:
             case tree.Member(receiver=tree.Dollar(namespace="source", name=name)) if name in self.scope.source_inputs:
                 return names.variable(self, "source", f"{name}.{node.name}", env)
             case tree.Member():
-                return self._member(self.lower(node.receiver, env), node.name)
+                return calls.member(build, self.lower(node.receiver, env), node.name)
             case tree.Call():
                 return self._call(node, env)
         raise mismatch("a closure cannot stand here", "only `filter`, `map`, `flat_map`, `find` and `any` take one")
@@ -194,15 +200,10 @@ class Lowering:
             key = self.build.stored(containers.index(self.build, value, constant(name)))
             if calls.takes_no_arguments(name):
                 with self.build.only_if(key.expr.is_null()):
-                    result = self.build.stored(self._member(value, name))
+                    result = self.build.stored(calls.call(self.build, value, name, []))
                 key = self.build.stored(choose([key.expr.is_not_null()], [key, result]))
             value = key
         return value
-
-    def _member(self, receiver: Value, name: str) -> Value:
-        if calls.takes_no_arguments(name):
-            return calls.call(self.build, receiver, name, [])
-        return containers.index(self.build, receiver, constant(name))
 
     def _call(self, node: tree.Call, env: Environment) -> Value:
         if called := names.function_called(self.scope, node, env):

@@ -27,7 +27,10 @@ def lower_plain(lowering: Lowering, node: tree.Node, env: Environment) -> None:
                 kept = build.name(lowering.condition(node.condition, env).is_true())
                 build.steps.append(Keep(kept))
             case tree.Trace(guard=guard):
-                with build.only_if(lowering.lower(guard, env).is_true()) if guard else nullcontext():
+                with build.only_if(lowering.test(guard, env).is_true()) if guard else nullcontext():
                     build.log(LEVELS[node.level], lowering.lower(node.message, env).text().fill_null("null"))
             case tree.Evaluate():
                 lowering.lower(node.value, env)
+                if not isinstance(node.value, tree.Call):  # which may be there to log, or to fail the row
+                    remedy = "if it continues the line above, join the two; to keep it, write `emit name = …`"
+                    env.source.warn(node.at, "this value is not used", remedy)

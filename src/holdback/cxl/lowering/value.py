@@ -15,6 +15,10 @@ from holdback.errors import Refused
 from holdback.values import ANY, BOOL, FLOAT, MAX_SCALE, MAX_WHOLE_DIGITS, NULL, NUMBERS, Kind, Type
 
 CONDITION_REMEDY = "compare it with something, as in `x > 0` or `not x.is_null()`"
+CONVERSION_REMEDY = (
+    "convert it first, as with `.to_decimal()` or `.to_string()`; dates have `.add_days(n)` and `.diff_days(other)`"
+)
+FLOAT_REMEDY = "convert the float with `.to_decimal()`, which keeps amounts exact"
 
 KINDS = tuple(kind for kind in Kind if kind not in (Kind.NULL, Kind.ANY))  # that a value which is present can have
 
@@ -34,6 +38,11 @@ class Value(Struct, frozen=True):
     def known(self) -> Value:
         """Out of its box, if what that holds is known beforehand, as a module's constant is."""
         return self.unboxed or self
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether `literal` is its value on every row."""
+        return self.absent or self.literal is not None
 
     @property
     def operand(self) -> tuple[pl.Expr, Type]:
@@ -90,7 +99,7 @@ def require(value: Value, type_: Type, role: str, remedy: str, code: str = WRONG
 
 def beside_decimals(operands: Sequence[Value]) -> Sequence[Value]:
     """Float literals become exact decimals, if that lets the operands unify."""
-    kinds = {one.known.kind for one in operands if one.known.literal is None or one.known.type != FLOAT}
+    kinds = {one.known.kind for one in operands if not _spells_decimal(one.known)}
     if Kind.DECIMAL not in kinds or not kinds <= {Kind.DECIMAL, Kind.INT, Kind.NULL}:
         return operands
     return [_exactly(one) if one.known.type == FLOAT else one for one in operands]
@@ -107,16 +116,19 @@ def common_type(operands: Sequence[Value]) -> Type | None:
 
 
 def unified(operands: Sequence[Value], what: str) -> Type:
-    kinds = [operand.known.kind for operand in operands if operand.type != NULL]
-    # Through a box, these two would give null on every row.
-    inexact = Kind.DECIMAL in kinds and any(one.known.type == FLOAT and one.known.literal is None for one in operands)
-    if not inexact and (type_ := common_type(operands)):
+    operands = beside_decimals(operands)
+    known = [operand.known for operand in operands if operand.type != NULL]
+    kinds = dict.fromkeys(operand.kind for operand in known)
+    if {Kind.DECIMAL, Kind.FLOAT} <= kinds.keys():  # even in boxes, as they would give null on every row
+        floats = [one for one in known if one.type == FLOAT and not _spells_decimal(one)]
+        if any(one.literal is None for one in floats):
+            raise mismatch(f"{what} cannot mix {' and '.join(kinds)}", FLOAT_REMEDY)
+        if floats:
+            remedy = f"a decimal holds {MAX_WHOLE_DIGITS} digits before the point and {MAX_SCALE} after it"
+            raise mismatch(f"{quoted(format(floats[0].literal, 'f'))} has too many digits to be a decimal", remedy)
+    if type_ := common_type(operands):
         return type_
-    if {Kind.DECIMAL, Kind.FLOAT} <= set(kinds):
-        remedy = "convert the float with `.to_decimal()`, which keeps amounts exact"
-    else:
-        remedy = "convert one of them, with a method such as `.to_string()`, `.to_int()` or `.to_date()`"
-    raise mismatch(f"{what} cannot mix {' and '.join(dict.fromkeys(kinds))}", remedy)
+    raise mismatch(f"{what} cannot mix {' and '.join(kinds)}", CONVERSION_REMEDY)
 
 
 def choose(
@@ -138,12 +150,15 @@ def choose(
     return Value(chosen, type_)
 
 
+def _spells_decimal(number: Value) -> bool:
+    """Whether it is a Float literal with no more digits than a decimal holds."""
+    if number.type != FLOAT or number.literal is None:
+        return False
+    return bool(-number.literal.as_tuple().exponent <= MAX_SCALE and number.literal.copy_abs() < 10**MAX_WHOLE_DIGITS)
+
+
 def _exactly(number: Value) -> Value:
     if number.unboxed:
         return in_box(_exactly(number.unboxed))
-    written: Decimal = number.literal
-    if -int(written.as_tuple().exponent) > MAX_SCALE or written.copy_abs() >= 10**MAX_WHOLE_DIGITS:
-        remedy = f"a decimal holds {MAX_WHOLE_DIGITS} digits before the point and {MAX_SCALE} after it"
-        raise mismatch(f"{quoted(format(written, 'f'))} has too many digits to be a decimal", remedy)
-    type_ = values.type_of(written)
-    return Value(values.literal(written, type_), type_)
+    type_ = values.type_of(number.literal)
+    return Value(values.literal(number.literal, type_), type_)

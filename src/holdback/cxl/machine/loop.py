@@ -1,15 +1,14 @@
 """Closures, comprehensions and `emit each`: explode the lists, run the body on their elements, and regroup."""
 
-from collections import deque
 from collections.abc import Iterable
 from typing import cast
 
 import polars as pl
 from msgspec import Struct
 
-from holdback.cxl.machine.run import ROW, TEMPORARY, Crowded, Run
+from holdback.cxl.machine.run import ROW, TEMPORARY, Crowded, Run, in_pieces
 from holdback.cxl.machine.steps import Nested, Write, every_step
-from holdback.values.series import spread
+from holdback.values.series import listed, spread
 
 MAX_ELEMENTS = 200_000  # that are worked on at once
 
@@ -36,8 +35,8 @@ class Loop(Nested, frozen=True, kw_only=True):
     item: str
     guard: str | None = None
     keep: str | None = None  # the condition under which an element gives its item
+    last: str | None = None  # the condition under which the elements after it are not evaluated
     splice: bool = False  # each item is a list of items
-    first_only: bool = False  # the elements after the first that is kept are not evaluated
     expansion: Expansion | None = None
 
     def reads(self) -> Iterable[str]:
@@ -47,7 +46,7 @@ class Loop(Nested, frozen=True, kw_only=True):
         return (self.element,)
 
     def taken(self) -> Iterable[str]:
-        return (self.item, *filter(None, [self.keep]))
+        return (self.item, *filter(None, [self.keep, self.last]))
 
     def run(self, run: Run) -> None:
         lists = run.frame[self.source]
@@ -55,16 +54,12 @@ class Loop(Nested, frozen=True, kw_only=True):
         self._refuse_crowd(run, int(lists.list.len().gather(rows).sum()))
         elements = pl.DataFrame({_PARENT: rows, self.element: lists.gather(rows)}).explode(self.element)
         progress = _Progress(self, run)
-        pending = deque(self._pieces(run, elements) or [elements])  # an empty piece still gives the items' type
-        while pending:
-            piece = pending.popleft()
-            try:
-                progress.add(piece)
-            except Crowded as crowded:
-                pending.extendleft(reversed(crowded.split(piece)))
+        pieces = self._pieces(run, elements) or [elements]  # an empty piece still gives the items' type
+        for _ in in_pieces(progress.add, *pieces):
             self._refuse_crowd(run, sum(items.height for items in progress.items))
-        groups = pl.concat(progress.items).group_by(_PARENT, maintain_order=True).agg(_ITEM)
-        result = spread(groups[_ITEM], groups[_PARENT], lists.len())
+        items = pl.concat(progress.items)
+        items = items if items[_PARENT].is_sorted() else items.sort(_PARENT, maintain_order=True)
+        result = listed(items[_ITEM], items[_PARENT], lists.len())
         filled = pl.when(lists.is_not_null()).then(pl.lit(result).fill_null(pl.lit([], result.dtype)))
         run.frame = run.frame.with_columns(filled.alias(self.result))
 
@@ -106,8 +101,8 @@ class _Progress:
         parents = piece[_PARENT]
         frame = run.gather(loop.captured, parents).hstack([piece[loop.element]])
         body = Run(frame, run.field, run.read).execute(loop.body)
-        kept, stops = body.living(loop.keep), ~body.living()
-        reached = self._reached(parents, stops | kept if loop.first_only else stops)
+        kept, failed = body.living(loop.keep), ~body.living()
+        reached = self._reached(parents, failed | body.living(loop.last) if loop.last else failed)
         items = pl.DataFrame({_PARENT: parents, _ITEM: body.frame[loop.item]}).filter(kept & reached)
         self.items.append(items.explode(_ITEM, keep_nulls=False) if loop.splice else items)
         run.messages += body.messages

@@ -1,13 +1,17 @@
 """The state of one batch while steps work on it."""
 
 import logging
-from collections.abc import Iterable, Iterator
-from typing import Protocol
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from holdback.cxl.scope import Variable
 from holdback.values.hidden import CATEGORY, DETAIL, FIELD, VALUE, hidden
+
+if TYPE_CHECKING:
+    from holdback.cxl.machine.steps import Step
 
 READ = hidden("read")  # of a failed row: the input columns that the failing statement read
 READ_SEPARATOR = "\x1f"
@@ -15,10 +19,6 @@ TEMPORARY = hidden("cxl.")  # the prefix of every column that steps make
 ROW = TEMPORARY + "row"
 
 log = logging.getLogger("holdback")
-
-
-class Runnable(Protocol):
-    def run(self, run: Run) -> None: ...
 
 
 class Run:
@@ -37,7 +37,7 @@ class Run:
         self.messages: list[tuple[int, pl.Series]] = []
         self._origins: pl.Series | None = None  # each row's place in the input, once the frame has been compacted
 
-    def execute(self, steps: Iterable[Runnable]) -> Run:
+    def execute(self, steps: Iterable[Step]) -> Run:
         for step in steps:
             step.run(self)
         return self
@@ -140,6 +140,17 @@ class Crowded(Exception):
 
     def split(self, frame: pl.DataFrame) -> list[pl.DataFrame]:
         return list(frame.iter_slices(-(-frame.height // self.parts)))
+
+
+def in_pieces[T](work: Callable[[pl.DataFrame], T], *frames: pl.DataFrame) -> Iterator[T]:
+    """The work on each frame, or on slices of one that turns out to be crowded."""
+    pending = deque(frames)
+    while pending:
+        piece = pending.popleft()
+        try:
+            yield work(piece)
+        except Crowded as crowded:
+            pending.extendleft(reversed(crowded.split(piece)))
 
 
 def _frame_of(columns: dict[str, pl.Series], height: int) -> pl.DataFrame:

@@ -6,14 +6,15 @@ import polars as pl
 from msgspec.structs import replace
 
 from holdback.cxl.machine.loop import Loop
-from holdback.cxl.machine.steps import Apply, Assign, Check, Drop, Keep, Nested, Reserve, Step, Write, every_step
+from holdback.cxl.machine.run import TEMPORARY
+from holdback.cxl.machine.steps import Apply, Assign, Check, Drop, Keep, Nested, Reserve, Step, every_step
 
 _SPENT_PER_DROP = 16
 
 
 def schedule(steps: Sequence[Step], needed: set[str]) -> tuple[Step, ...]:
     """`needed` holds the columns wanted after the steps, and is changed to those wanted before them."""
-    own = {name for step in steps if not isinstance(step, Write) for name in _first(step.sets())}
+    own = {name for step in steps for name in step.sets() if name.startswith(TEMPORARY)}
     useful: list[tuple[Step, set[str], set[str]]] = []
     for step in reversed(steps):
         if isinstance(step, Assign | Apply) and needed.isdisjoint(step.sets()):
@@ -31,11 +32,6 @@ def schedule(steps: Sequence[Step], needed: set[str]) -> tuple[Step, ...]:
 
 def can_fail(steps: Iterable[Step]) -> bool:
     return any(isinstance(step, Check) or (isinstance(step, Loop) and step.expansion) for step in every_step(steps))
-
-
-def _first(names: Iterable[str]) -> list[str]:
-    """A step's own result. Any other column that it sets is a variable, which outlives the steps."""
-    return list(names)[:1]
 
 
 def _grouped(steps: Iterable[tuple[Step, set[str], set[str]]]) -> tuple[Step, ...]:

@@ -145,6 +145,20 @@ class Log(Step, frozen=True):
         return (*filter(None, [self.condition]), *self.message.meta.root_names())
 
 
+class Warn(Step, frozen=True):
+    """Gives a warning if the condition is true for some row."""
+
+    condition: str
+    warn: Callable[[], None]
+
+    def run(self, run: Run) -> None:
+        if run.living(self.condition).any():
+            self.warn()
+
+    def reads(self) -> Iterable[str]:
+        return (self.condition,)
+
+
 class Nested(Step, frozen=True, kw_only=True):
     """A step that sets one column by running other steps."""
 

@@ -169,14 +169,17 @@ class ExpressionParser:
 
     def _named(self, token: Token) -> Node:
         if self.peek().kind == "(" and token.text in AGGREGATES:
-            if (self.peek(1).kind, self.peek(2).kind) == ("*", ")"):
-                self.position += 3
-                return tree.AggregateFunction(token.at, token.text, ())
-            return tree.AggregateFunction(token.at, token.text, self.listed(self.expression))
+            return tree.AggregateFunction(token.at, token.text, self._function_arguments())
         if self.peek().kind == "(" and self.peek().at == token.at + len(token.text):
             remedy = f"call a method on a value, as in `x.{token.text[:60]}()`, or a function of a module"
             raise self.refusal(token.at, f"{quoted(token.text)} cannot be called: CXL has no free functions", remedy)
         return tree.Name(token.at, (token.text, *self._fields()))
+
+    def _function_arguments(self) -> tuple[Node, ...]:
+        if (self.peek(1).kind, self.peek(2).kind) == ("*", ")"):
+            self.position += 3
+            return ()
+        return self.listed(self.expression)
 
     def _fields(self, most: int = -1) -> list[str]:
         """The `.name`s that follow, up to the first that is called."""
@@ -199,7 +202,7 @@ class ExpressionParser:
             return tree.Dollar(at, "doc", ".".join([variable.name, *self._fields(1)]))
         if variable.namespace != "window":
             return variable
-        arguments = self.listed(self.expression) if self.peek().kind == "(" else ()
+        arguments = self._function_arguments() if self.peek().kind == "(" else ()
         column = self._fields(1) if variable.name in ROW_PICKERS else []
         return tree.WindowFunction(at, variable.name, arguments, column[0] if column else None)
 
@@ -274,6 +277,10 @@ class ExpressionParser:
         elif isinstance(token.value, str):
             self.advance()
             key = token.value
+        elif token.kind in KEYWORDS:
+            raise self.refusal(
+                token.at, f"`{token.text}` is a keyword", f'as a key, write it in quotes: "{token.text}"'
+            )
         else:
             key = self.name()
         self.expect(":")

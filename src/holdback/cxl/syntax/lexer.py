@@ -20,6 +20,7 @@ _TOKEN = r"""(?x)
     | (?P<date>\#[0-9][0-9-]*\#?)
     | (?P<comment>\#[^\n]*)
     | (?P<number>[0-9]+(?:\.[0-9]+)?[A-Za-z0-9_]*)
+    | (?P<fraction>(?<![\w)\]])\.[0-9]+)
     | (?P<name>[A-Za-z_][A-Za-z0-9_]*)
     | (?P<string>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')
     | (?P<foreign>&&|\|\||<>|\*\*|//|::)
@@ -61,6 +62,8 @@ def tokenize(source: Source) -> Iterator[Token]:
                 yield Token(text if text in KEYWORDS else "name", text, at)
             case "symbol":
                 yield Token(text, text, at)
+            case "fraction":
+                raise source.refusal(at, SYNTAX, f"{quoted(text)} is not a number", f"write it as 0{text[:60]}")
             case "number":
                 yield Token("literal", text, at, _number(source, text, at))
             case "date":

@@ -88,6 +88,9 @@ class _ScriptParser(ExpressionParser):
     def _target(self) -> str | tree.Dollar:
         at = self.peek().at
         if not self.accept("$"):
+            if self.peek(1).kind == ".":
+                message = "the name of an emitted column cannot hold a `.`"
+                raise self.refusal(self.peek(1).at, message, "rename it in the Sink, or emit a map: `emit a = {b: …}`")
             return self.name()
         variable = self.variable(at)
         if variable.namespace not in WRITABLE:

@@ -1,5 +1,6 @@
-"""The text of a program, and refusals that point into it."""
+"""The text of a program, and the refusals and warnings that point into it."""
 
+import logging
 import sys
 import threading
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ _STACK_TURN = threading.RLock()  # the limit is the whole process's, so one thre
 class Source(Struct, frozen=True):
     text: str
     file: str = "<cxl>"  # used unless the text knows its own place in a pipeline file
+    warnings: dict[tuple[int, str], object] = {}  # those given so far
 
     def place(self, offset: int) -> Place:
         if isinstance(self.text, Text) and (place := self.text.place_of(offset)):
@@ -34,6 +36,13 @@ class Source(Struct, frozen=True):
         if code == SYNTAX and isinstance(self.text, Text) and self.text.cut_by_comment:
             remedy = "YAML takes a `#` after a space for a comment: put the whole text in quotes, or below a `|`"
         return Refused(message, code=code, at=self.place(offset), remedy=remedy)
+
+    def warn(self, offset: int, message: str, remedy: str) -> None:
+        """Only once, however often a function is written out and however many batches give cause."""
+        first = object()
+        if self.warnings.setdefault((offset, message), first) is first:
+            file, line, column, _ = self.place(offset)
+            logging.getLogger("holdback").warning("%s:%d:%d: %s; %s", file, line, column, message, remedy)
 
 
 def quoted(text: str) -> str:

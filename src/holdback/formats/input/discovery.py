@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from holdback.config import parse_duration, plain
-from holdback.cxl.builtins.calls import regex_fault
+from holdback.cxl.builtins.patterns import regex_fault
 from holdback.errors import Refused
 from holdback.formats.input.config import SourceFormat
 from holdback.formats.input.files import InputFile, file_system, is_url, local_version, remote_version, shown

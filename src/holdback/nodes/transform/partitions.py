@@ -67,10 +67,11 @@ class Partitions:
         self.ranks = any(call.function in ("rank", "dense_rank") for call in calls)
         self.aggregators: dict[str, tuple[Aggregator, pl.Expr]] = {}
         for call in calls:
-            if call.function in _AGGREGATES and call.column:
-                function, type_ = _AGGREGATES[call.function], columns[call.column]
+            if call.function in _AGGREGATES:
+                function, column = _AGGREGATES[call.function], call.column or argument_of(call)
+                type_ = call.argument.type if call.argument else columns[column]
                 taken = FLOAT if function == "sum" and type_ == INT else type_
-                value = convert(pl.when(MEMBER).then(call.column), type_, taken)
+                value = convert(pl.when(MEMBER).then(column), type_, taken)
                 self.aggregators[call.result] = aggregator(function, [taken], call.result), value
 
     def summaries(self, loads: Sequence[Load]) -> Iterator[pl.DataFrame]:
