@@ -15,7 +15,7 @@ number, (file, function) = signal.Signals[sys.argv.pop(1)], sys.argv.pop(1).spli
 
 def entered(code, _):
     if code.co_name == "limits_of":  # so that a small job spills
-        sys.modules["holdback.runtime.blocks"].Budget.take = lambda *_: False
+        sys.modules["holdback.runtime.spill"].Budget.take = lambda *_: False
     if code.co_name == function and code.co_filename.endswith(file):
         os.kill(os.getpid(), number)
         if threading.current_thread() is not threading.main_thread():

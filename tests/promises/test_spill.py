@@ -7,10 +7,9 @@ import subprocess
 import tempfile
 from itertools import count
 
-import polars as pl
 import pytest
 
-from holdback.runtime import Limits
+from holdback.runtime import Limits, spill
 from tests.nodes.harness import sink, source
 from tests.promises.jobs import HOLDBACK, RUN, files, save, save_job
 
@@ -24,7 +23,7 @@ def everything_spills(monkeypatch):
 
 
 @pytest.mark.parametrize("lasts", [False, True], ids=["once", "from then on"])
-@pytest.mark.parametrize("call", [(pl.DataFrame, "write_ipc_stream"), (os, "pread")], ids=["write", "read"])
+@pytest.mark.parametrize("call", [(spill._SpillFile, "append"), (os, "pread")], ids=["write", "read"])
 def test_any_failing_call_ends_the_run_with_nothing_published(call, lasts, command, monkeypatch):
     save(source("a", "k,v:int | B,1 | A,x | A,2", "k"), sink(path="out/a.csv", sort_order=["v"]))
     before, original = files(), getattr(*call)

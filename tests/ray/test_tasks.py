@@ -6,6 +6,7 @@ import pytest
 from holdback.api import running
 from holdback.runtime import Engine, Notes
 from holdback.runtime.blocks import Store, in_memory
+from holdback.runtime.ipc import slices
 from tests.cases.test_cases import CASES, check
 from tests.conftest import SIZES
 from tests.ray.comparing import RUNS
@@ -15,11 +16,12 @@ class Recorder(Store):
     def __init__(self):
         self.frames = []
 
-    def keep(self, frame):
+    def keep_slices(self, frame, heights):
         self.frames.append(frame)
-        return in_memory(frame)
+        return list(map(in_memory, slices(frame, heights)))
 
-    hand_on = keep
+    def hand_on(self, frame):
+        return self.keep(frame)
 
 
 class Replaying(Engine):
@@ -54,5 +56,5 @@ class Replaying(Engine):
     "name", [pytest.param(name, marks=pytest.mark.ray if at % 8 else ()) for at, name in enumerate(RUNS)]
 )
 def test_tasks_can_be_sent_and_run_again(name, folder, capfd, monkeypatch):
-    monkeypatch.setattr(running, "_engine", lambda *_: Replaying(SIZES["spilled"]))
+    monkeypatch.setattr(running, "engine_for", lambda *_: Replaying(SIZES["spilled"]))
     check(CASES[name], folder, capfd)

@@ -17,5 +17,5 @@ def reuse_freed_memory() -> None:
         import ctypes
 
         if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-            for option, value in ((_M_MMAP_THRESHOLD, 16 << 20), (_M_TRIM_THRESHOLD, 32 << 20), (_M_ARENA_MAX, 1)):
+            for option, value in ((_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 64 << 20), (_M_ARENA_MAX, 1)):
                 mallopt(option, value)

@@ -1,6 +1,6 @@
 """Dead letters as the user gets them: the columns of the file, and which file each goes to."""
 
-from functools import partial
+from functools import cache, partial
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
@@ -144,11 +144,20 @@ def _writable(destination: Destination, frame: pl.DataFrame) -> pl.DataFrame:
 
 def _uuids(numbers: pl.Series, run_id: str) -> pl.Series:
     """Version 7, with the run's time. The low 62 bits hold the number, and one more bit its sign."""
-    digits = pl.Series([f"{value:03x}" for value in range(1 << 12)])
-    number, random = pl.lit(numbers).abs(), run_id[-2:]
-    chunks = [pl.lit(digits).gather(number // (1 << shift) % (1 << 12)) for shift in range(48, -1, -12)]
-    variant = pl.lit(pl.Series(list("89ab"))).gather(number // (1 << 60))
-    sign = pl.when(pl.lit(numbers) < 0).then(pl.lit("1-")).otherwise(pl.lit("0-"))
-    return pl.select(
-        pl.concat_str(pl.lit(f"{run_id[:15]}{random}"), sign, variant, chunks[0], pl.lit("-"), *chunks[1:])
-    ).to_series()
+    size = numbers.abs()
+    head = pl.Series([f"{run_id[:15]}{run_id[-2:]}{sign}-{variant}" for sign in "01" for variant in "89ab"])
+    variant = _spelled(head, size // (1 << 60) + (numbers < 0).cast(pl.Int64) * 4)
+    first, *middle = (_spelled(_hex_digits(), size // (1 << shift) % (1 << 12)) for shift in (48, 36, 24, 12))
+    last = pl.lit(_hex_digits().gather(size % (1 << 12)))
+    return pl.select(pl.concat_str(variant, first, pl.lit("-"), *middle, last)).to_series()
+
+
+def _spelled(spellings: pl.Series, indexes: pl.Series) -> pl.Expr:
+    """The high digits are mostly the same for a whole batch."""
+    same = len(indexes) > 1 and indexes.min() == indexes.max()
+    return pl.lit(spellings[indexes[0]] if same else spellings.gather(indexes))
+
+
+@cache
+def _hex_digits() -> pl.Series:
+    return pl.Series([f"{value:03x}" for value in range(1 << 12)])

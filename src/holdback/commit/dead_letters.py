@@ -15,13 +15,27 @@ from holdback.nodes.origin import MAX_STEPS, NUMBER_BITS, ORIGIN, ROUTE, WEIGHT
 from holdback.nodes.run import Run
 from holdback.nodes.step import Step
 from holdback.plan import Plan
-from holdback.runtime import Notes, Rows, SortKey, Table, align, concat, fold, lookup, park, settled, sorted_table
+from holdback.runtime import (
+    Engine,
+    Notes,
+    Rows,
+    SortKey,
+    Table,
+    align,
+    concat,
+    fold,
+    lookup,
+    park,
+    settled,
+    sorted_table,
+)
 from holdback.values import CATEGORY, DETAIL, EXTRAS, FILE, LINE, MAP, hidden
 
 ID = hidden("id")  # as `failure_id` gives it
 TRIGGER = hidden("trigger")
 CORRELATED = "correlated"
 _STANDING, _FIRST = hidden("standing"), hidden("first letter")
+_SAMPLED_BLOCKS = 12
 _ROLE, _CONDEMNED = pl.col(ROLE), pl.col(STEP) == FLUSH
 
 
@@ -74,7 +88,14 @@ def gather(
 
     later = ~pl.col(TRIGGER) & (_ROLE != Role.WITNESS.value)
     order = [SortKey(pl.col(CAUSE)), SortKey(later), SortKey(pl.col(ID)), SortKey(_ROLE)]
-    return sorted_table(rows.noting(noted), order).view(finish)
+    typical = _typical_causes(failures, engine) if failures else None
+    return sorted_table(rows.noting(noted), order, typical).view(finish)
+
+
+def _typical_causes(failures: Table, engine: Engine) -> Rows:
+    """From all along the file. Those of the first letters are all from its start."""
+    spread = Table(failures.blocks[:: len(failures.blocks) // _SAMPLED_BLOCKS + 1])
+    return spread.stream(engine).map(lambda frame: frame.select(failure_id(BLAME).alias(CAUSE)))
 
 
 def _blanks(plan: Plan, run: Run) -> dict[str, pl.Expr]:

@@ -11,7 +11,7 @@ from holdback.runtime.join import Narrowing, join, lookup, without
 from holdback.runtime.limits import Limits
 from holdback.runtime.local import LocalEngine
 from holdback.runtime.notes import Notes
-from holdback.runtime.order import SortKey, sort_frame
+from holdback.runtime.order import SortKey, run_starts, sort_frame
 from holdback.runtime.sort import sort, sorted_table
 from holdback.runtime.stream import Rows, Stream, concat
 from holdback.runtime.table import Table, numbered, park, rebatch, sequential, settled, stack
@@ -38,6 +38,7 @@ __all__ = [
     "numbered",
     "park",
     "rebatch",
+    "run_starts",
     "sequential",
     "settled",
     "sort",

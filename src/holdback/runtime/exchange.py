@@ -11,7 +11,7 @@ import polars as pl
 
 from holdback.runtime.blocks import Block
 from holdback.runtime.notes import Notes
-from holdback.runtime.order import SortKey, rearranged, sort_frame
+from holdback.runtime.order import rearranged
 from holdback.runtime.stream import Rows, Stream, concat
 from holdback.runtime.table import Table, numbered, park, rebatch
 from holdback.values.hidden import hidden
@@ -45,8 +45,7 @@ def _scatter(rows: Rows, bucket_of: Callable[[pl.DataFrame], pl.Series]) -> dict
         places = bucket_of(frame).to_frame(_BUCKET).with_row_index(_POSITION).group_by(_BUCKET).agg(_POSITION)
         places = places.sort(_BUCKET)  # a task that is run again must keep its blocks in the same order
         dealt, sizes = rearranged(frame, places[_POSITION].explode()), places[_POSITION].list.len().to_list()
-        pieces = zip(places[_BUCKET], accumulate(sizes, initial=0), sizes, strict=False) if sizes else [(0, 0, 0)]
-        return [(bucket, notes.store.keep(dealt.slice(start, size))) for bucket, start, size in pieces]
+        return list(zip(places[_BUCKET].to_list() or [0], notes.store.keep_slices(dealt, sizes or [0]), strict=True))
 
     buckets = defaultdict(list)
     for bucket, block in chain.from_iterable(rebatch(rows, rows.engine.limits.bucket_bytes).results(deal)):
@@ -122,7 +121,10 @@ def align(rows: Rows, columns: Callable[[Rows, str], Rows]) -> Rows:
         buckets = list(scatter(added, lambda frame: ends.search_sorted(frame[position], "right"), len(ends)).values())
 
     def beside(piece: Table, bucket: Table, _: Notes) -> list[pl.DataFrame]:
-        return [piece.load().with_columns(sort_frame(bucket.load(), [SortKey(pl.col(position))]).drop(position))]
+        found = bucket.load()
+        places = found[position] - (found[position].min() or 0)
+        rows = pl.int_range(found.height, dtype=pl.UInt32, eager=True)
+        return [piece.load().with_columns(rearranged(found.drop(position), rows.clone().scatter(places, rows)))]
 
     parts = [partial(beside, *pair) for pair in zip(pieces, buckets, strict=True)]
     return Stream(engine, parts, len(pieces), settled=True)

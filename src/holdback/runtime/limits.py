@@ -21,6 +21,11 @@ class Limits(Struct, frozen=True):
     shared_bytes: int = 0  # of a table that every task looks rows up in, if that is more than a bucket
     crowded_bytes: int = 1 << 62  # once the process has grown by this much, tasks run one at a time
 
+    @property
+    def fold_bytes(self) -> int:
+        """Of rows that are folded before they are dealt. The more there are, the more of them share a key."""
+        return self.bucket_bytes * 8 // 5
+
     @classmethod
     def within(cls, memory: int, threads: int, lean_allocator: bool) -> Self:
         """Unless it is set up as the command does it, Polars' allocator keeps nearly as much again as is used."""

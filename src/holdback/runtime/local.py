@@ -9,10 +9,11 @@ from contextvars import copy_context
 from functools import partial
 from pathlib import Path
 
-from holdback.runtime.blocks import Budget, SpillStore, Store
+from holdback.runtime.blocks import Store
 from holdback.runtime.engine import Engine, Progress, Task, awaited
 from holdback.runtime.limits import PROCESS_BYTES, Limits
 from holdback.runtime.notes import Notes
+from holdback.runtime.spill import Budget, SpillStore
 
 
 class LocalEngine(Engine):

@@ -28,8 +28,8 @@ def sort_frame(frame: pl.DataFrame, keys: Sequence[SortKey]) -> pl.DataFrame:
 
 
 def rearranged(frame: pl.DataFrame, order: pl.Series) -> pl.DataFrame:
-    """Rows are taken faster from one chunk than from many. Column by column, that needs no third copy of them all."""
-    return pl.DataFrame([column.rechunk().gather(order) for column in frame], height=len(order))
+    """Rows are taken faster from one chunk than from many."""
+    return frame.rechunk()[order]
 
 
 def physical(values: pl.Series) -> pl.Series:
@@ -37,12 +37,17 @@ def physical(values: pl.Series) -> pl.Series:
     return values.cast(pl.UInt8) if values.dtype in (pl.Boolean, pl.Null) else values.to_physical()
 
 
+def run_starts(values: pl.DataFrame) -> pl.Series:
+    """True for the first row, and for each that differs from the one before it."""
+    differs = pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))
+    return values.select(differs | (pl.int_range(pl.len()) == 0)).to_series()
+
+
 def _by_runs(values: pl.DataFrame, keys: Sequence[SortKey]) -> pl.Series:
     """The lines of one group mostly stand together, so only the first of each run of equal keys is compared."""
     descending, nulls_last = [key.descending for key in keys], [key.nulls_last for key in keys]
     ordering = pl.arg_sort_by(values.columns, descending=descending, nulls_last=nulls_last, maintain_order=True)
-    changes = pl.any_horizontal(pl.all().ne_missing(pl.all().shift())) | (pl.int_range(pl.len()) == 0)
-    starts = values.select(changes.arg_true()).to_series()
+    starts = run_starts(values).arg_true()
     if 2 * len(starts) > values.height:
         return values.select(ordering).to_series()
     runs, stops = values[starts].select(ordering).to_series(), starts.shift(-1, fill_value=values.height)

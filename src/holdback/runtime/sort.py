@@ -8,7 +8,7 @@ import polars as pl
 from holdback.runtime.blocks import Block
 from holdback.runtime.engine import Engine
 from holdback.runtime.exchange import bucket_count, peek, scatter
-from holdback.runtime.order import SortKey, physical, sort_frame
+from holdback.runtime.order import SortKey, physical, run_starts, sort_frame
 from holdback.runtime.stream import Rows
 from holdback.runtime.table import Table, stream_of
 
@@ -22,14 +22,17 @@ def sort(rows: Rows, keys: Sequence[SortKey]) -> Rows:
     return stream_of(rows.engine, [Table([block]) for block in sorted_table(rows, keys).blocks])
 
 
-def sorted_table(rows: Rows, keys: Sequence[SortKey]) -> Table:
-    """Each block is put in order when it is loaded, which saves writing the rows once more."""
+def sorted_table(rows: Rows, keys: Sequence[SortKey], typical: Rows | None = None) -> Table:
+    """Each block is put in order when it is loaded, which saves writing the rows once more.
+
+    Ranges are chosen by the first rows, unless there are others in which the first key is more `typical` of them all.
+    """
     head, whole, size = peek(rows)
     if whole is None:
         ranges = [head]
     else:
         count = bucket_count(size, rows.engine.limits.bucket_bytes)
-        firsts = head.stream(rows.engine)
+        firsts = typical or head.stream(rows.engine)
         share = -(-count * SAMPLES_A_BUCKET // firsts.expected)
         sample = pl.concat(firsts.map(lambda frame: _sample(frame.select(keys[0].value).to_series(), share)))
         del head, firsts
@@ -73,6 +76,11 @@ def _range_of(key: SortKey, sample: pl.Series, count: int) -> Callable[[pl.DataF
 
     def range_of(frame: pl.DataFrame) -> pl.Series:
         found = physical(frame.select(key.value).to_series())
+        if found.dtype != pl.String or 2 * (starts := run_starts(found.to_frame())).sum() >= len(found):
+            return search(found)
+        return search(found.filter(starts)).gather(starts.cum_sum() - 1)  # the lines of a group mostly stand together
+
+    def search(found: pl.Series) -> pl.Series:
         ranges = splitters.search_sorted(found, "left").cast(pl.Int32)
         if len(common):
             ranges += common.search_sorted(found, "right").cast(pl.Int32)

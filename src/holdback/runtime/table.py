@@ -7,7 +7,7 @@ from operator import add
 
 import polars as pl
 
-from holdback.runtime.blocks import Block
+from holdback.runtime.blocks import Block, frames_of
 from holdback.runtime.engine import Engine
 from holdback.runtime.limits import Limits
 from holdback.runtime.notes import Notes
@@ -31,7 +31,7 @@ class Table:
         return self.size <= limits.shared_bytes or self.fits(limits)
 
     def load(self) -> pl.DataFrame:
-        return stack([block.load() for block in self.blocks])
+        return stack(list(frames_of(self.blocks)))
 
     def view(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> Table:
         """Each block is changed whenever it is loaded. It must keep its number of rows."""
@@ -51,6 +51,8 @@ def stream_of(engine: Engine, tables: Sequence[Table]) -> Rows:
 
 def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """A column that a frame lacks is null in its rows."""
+    if len(frames) == 1:
+        return frames[0]
     alike = all(frame.columns == frames[0].columns for frame in frames[1:])
     return pl.concat(frames, how="vertical" if alike else "diagonal")
 

@@ -66,7 +66,7 @@ class Table(Struct, frozen=True):
         returns = data.count(b"\r") if b"\r" in data else 0
         if returns and not returns == cells.height == data.count(b"\r\n"):
             return False
-        sizes = cells.select(pl.all().str.len_bytes().cast(pl.Int64).sum()).row(0)
+        sizes = cells.select(pl.all().str.len_bytes().sum()).row(0)
         quotes = len(data) - returns - sum(sizes) - cells.height * self.width
         for _, position in sorted(zip(sizes, range(self.width), strict=True), reverse=True)[:_LIKELIEST]:
             if quotes > 0:

@@ -10,8 +10,8 @@ from holdback.errors import Refused
 from holdback.formats.output.encoder import Fault, Frame, Layout, TextEncoder
 from holdback.formats.output.joining import Cells
 from holdback.formats.output.series import by_kind, choose, concat
-from holdback.formats.output.streams import written_by
 from holdback.formats.output.table import Field, Table
+from holdback.runtime.chunks import written_by
 from holdback.values import Kind, Type
 from holdback.values.series import nulls
 

@@ -11,9 +11,10 @@ from msgspec import Struct
 from holdback.config import convert
 from holdback.errors import Fatal
 from holdback.formats.output.config import JoinValues, SinkFormat
-from holdback.formats.output.streams import Stream, written_by
+from holdback.formats.output.streams import Stream
 from holdback.formats.output.table import Field, Table
 from holdback.formats.schema import Column
+from holdback.runtime.chunks import written_by
 from holdback.values import Columns, Type
 
 

@@ -1,7 +1,6 @@
-"""Where bytes go: into memory, or into a file, compressed if its name says so."""
+"""Where bytes go: into a file, compressed if its name says so."""
 
-from collections.abc import Callable
-from typing import Any, BinaryIO, Protocol
+from typing import BinaryIO, Protocol
 
 from holdback.formats.registry import compression_of
 
@@ -50,19 +49,3 @@ def _compressor(path: str) -> _Compressor | None:
 
             return zstd.ZstdCompressor(options={zstd.CompressionParameter.checksum_flag: 1})
     return None
-
-
-class _Chunks(list[bytes]):
-    def write(self, data: bytes) -> int:
-        self.append(data)
-        return len(data)
-
-    def flush(self) -> None:
-        pass
-
-
-def written_by(write: Callable[..., object], **options: Any) -> list[bytes]:
-    """What one of Polars' writers writes, in the pieces that it hands over. BytesIO would copy them all again."""
-    chunks = _Chunks()
-    write(chunks, **options)
-    return [chunk for chunk in chunks if chunk]

@@ -31,7 +31,10 @@ class Read(NamedTuple):
     blocks: Mapping[int, Block]  # one of each file
 
     def lines_after(self, before: Position) -> pl.Expr:
-        return (pl.col(LINE) + (pl.col(FILE) == before.file) * before.lines).cast(pl.UInt32)
+        if before.file not in self.blocks:
+            return pl.col(LINE)
+        above = pl.lit(before.lines, pl.UInt32)
+        return pl.col(LINE) + (above if len(self.blocks) == 1 else (pl.col(FILE) == before.file) * above)
 
 
 def read(cuts: Sequence[Cut], _: Notes) -> list[Read]:

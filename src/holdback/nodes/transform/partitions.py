@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 import polars as pl
 
 from holdback.cxl import WindowCall
-from holdback.runtime import stack
+from holdback.runtime import run_starts, stack
 from holdback.values import ANY, FLOAT, INT, Aggregator, Columns, aggregator, convert, group_key, hidden
 
 type Load = Callable[[], pl.DataFrame]
@@ -204,10 +204,7 @@ def _too_large(call: WindowCall, overflow: pl.Expr | None) -> pl.Expr:
 
 def _changes(piece: pl.DataFrame, last: pl.DataFrame | None, names: list[str]) -> pl.Series:
     """True where a row differs from the one before it in one of these columns."""
-    differs = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in names)
-    if last is None:
-        return piece.select(differs | (pl.int_range(pl.len()) == 0)).to_series()
-    return pl.concat([last[names], piece[names]]).select(differs).to_series().slice(1)
+    return run_starts(piece[names]) if last is None else run_starts(pl.concat([last[names], piece[names]])).slice(1)
 
 
 def _take(pieces: _Pieces, call: WindowCall, wanted: pl.Series) -> pl.Expr:

@@ -4,7 +4,7 @@ An object that a worker puts there dies with that worker. One that a task yields
 is lost, Ray makes it again by running the task again. So blocks leave a task only by being yielded, in bundles.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import partial
 from pickle import PickleBuffer
@@ -18,7 +18,8 @@ from msgspec.structs import astuple
 from ray import ObjectRef
 
 from holdback.errors import Fatal
-from holdback.runtime.blocks import Block, Store, in_memory, size_of
+from holdback.runtime import ipc
+from holdback.runtime.blocks import Block, Encoded, Store, in_memory, size_of
 from holdback.runtime.ray.waiting import interruptibly
 
 BUNDLE_BYTES = 1 << 20  # the pieces of a shuffle can be tiny, and the driver keeps a record of each object
@@ -58,7 +59,7 @@ class Kept(Struct, frozen=True):
         raise AssertionError("a task cannot load what it has kept itself")
 
 
-class Stored:
+class Stored(Encoded):
     """Loads a block, or a value that was held."""
 
     __slots__ = ("place", "ref")
@@ -67,16 +68,18 @@ class Stored:
         self.ref, self.place = ref, place
 
     def __call__(self) -> Any:
+        return cloudpickle.loads(self.read()) if self.place.fingerprint < 0 else super().__call__()
+
+    def read(self) -> bytes:
         bundle, (_, entry, fingerprint, _) = fetcher.get()(self.ref), astuple(self.place)
         found = bundle.entries[entry : entry + 1] if isinstance(bundle, Bundle) else []
         # Other rows, or another order, would not match the blocks that were made from the first ones.
         if [one.fingerprint for one in found] != [fingerprint]:
             raise Fatal("a batch was lost with its node, and came out differently when made again", remedy="run again")
-        data = found[0].data
-        return cloudpickle.loads(data) if fingerprint < 0 else pl.read_ipc_stream(bytes(data))
+        return bytes(found[0].data)
 
 
-class TaskStore:
+class TaskStore(Store):
     """Bundles depend on the rows alone, so that a task that is run again yields the same ones."""
 
     def __init__(self, send: Callable[[Bundle], None]) -> None:
@@ -85,12 +88,15 @@ class TaskStore:
         self.entries: list[Entry] = []
         self.filled = 0
 
-    def keep(self, frame: pl.DataFrame) -> Block:
-        size = size_of(frame)
-        data = frame.write_ipc_stream(None, compression="uncompressed").getbuffer()
-        return Block(frame.height, size, self._add(data, fingerprint_of(frame), size))
+    def keep_slices(self, frame: pl.DataFrame, heights: Sequence[int]) -> list[Block]:
+        blocks = []
+        for part, stream in zip(ipc.slices(frame, heights), ipc.encode_slices(frame, heights), strict=True):
+            size = size_of(part)  # unlike the stream's length, it does not depend on how the rows lie in memory
+            blocks.append(Block(part.height, size, self._add(b"".join(stream), fingerprint_of(part), size)))
+        return blocks
 
-    hand_on = keep
+    def hand_on(self, frame: pl.DataFrame) -> Block:
+        return self.keep(frame)
 
     def hold[T](self, value: T) -> Callable[[], T]:
         data = cloudpickle.dumps(value)
@@ -117,10 +123,8 @@ class TaskStore:
 class MemoryStore(Store):
     """For the little that the driver makes itself, which travels with the tasks that need it."""
 
-    def keep(self, frame: pl.DataFrame) -> Block:
-        return in_memory(frame)
-
-    hand_on = keep
+    def keep_slices(self, frame: pl.DataFrame, heights: Sequence[int]) -> list[Block]:
+        return list(map(in_memory, ipc.slices(frame, heights)))
 
 
 def fingerprint_of(frame: pl.DataFrame) -> int:
