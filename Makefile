@@ -36,5 +36,5 @@ $(DEMO)/venv/ready: pyproject.toml
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q --editable ".[xlsx,remote]" --group dev
+	$(BIN)/pip install -q --editable ".[remote]" --group dev
 	touch $@

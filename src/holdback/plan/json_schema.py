@@ -1,11 +1,9 @@
 """The JSON Schema of pipeline files, for editors. It is made from the models that read them."""
 
-from contextlib import suppress
 from typing import Any
 
 import msgspec
 
-from holdback.errors import Refused
 from holdback.formats.registry import FORMATS, Format
 from holdback.nodes import KINDS, node_model
 from holdback.plan.composition import CallNode
@@ -43,11 +41,10 @@ def pipeline_schema() -> Schema:
 
 
 def _option_models() -> dict[tuple[str, str], Any]:
-    """By the config that holds them, and the format. One whose library is not installed is left open."""
+    """By the config that holds them, and the format."""
     models = {}
     for name in FORMATS:
-        with suppress(Refused):
-            models["SourceConfig", name] = Format(name, {}).module("reader").Options
+        models["SourceConfig", name] = Format(name, {}).module("reader").Options
         models["SinkConfig", name] = Format(name, {}).module("writer").Options
     return models
 

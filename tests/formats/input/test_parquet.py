@@ -94,3 +94,14 @@ def test_a_table_in_memory_stands_in_for_the_file(tmp_path):
 def test_a_table_in_memory_has_the_files_headings_or_the_declared_names(tmp_path, names):
     input_ = source(tmp_path, "path: a.csv, " + columns(id="int, source_name: Order No", net="int, source_name: Net"))
     assert drain(input_, replacement=pl.DataFrame(dict.fromkeys(names, [1]))).rows == [(1, 1)]  # noqa: RUF024
+
+
+@pytest.mark.parametrize("cell", [str, lambda text: [text], lambda text: {"a": [text.encode()]}])
+def test_long_rows_among_short_ones_make_shorter_blocks(tmp_path, cell):
+    frame = pl.DataFrame({"v": [cell("x" * (10_000 if 1200 <= at < 1300 else 1)) for at in range(9000)]})
+    frame.write_parquet(tmp_path / "in.parquet")
+    input_ = source(tmp_path, f"path: in.parquet, {columns(v='any')}")
+    for (file,) in (input_.discover(), input_.discover(frame)):
+        blocks = [block.read().cells for block in input_.blocks(file, 100_000, False)]
+        assert sum(map(len, blocks)) == 9000
+        assert max(cells.estimated_size() for cells in blocks) < 150_000

@@ -1,7 +1,7 @@
 import io
-import sys
+import re
 import zipfile
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import openpyxl
@@ -9,9 +9,9 @@ import pytest
 import xlsxwriter
 
 from holdback.errors import Fatal, Refused
-from holdback.formats.xlsx import reader_sheet
+from holdback.formats.xlsx import reader_book, reader_sheet
 from holdback.values import DATETIME, STRING, Kind, Type
-from tests.formats.input.harness import columns, read, rows, source
+from tests.formats.input.harness import columns, read, rows
 from tests.formats.output import harness as writing
 
 SCHEMA = columns(id="int", name="string", day="date")
@@ -108,11 +108,17 @@ def test_what_a_sink_writes_is_read_back(tmp_path):
 @pytest.mark.parametrize(
     ("part", "change", "words"),
     [
-        ("sheet1", lambda xml: xml[:-200], "cannot read"),
-        ("sheet1", lambda xml: xml.replace(b"<worksheet", b'<!DOCTYPE w [<!ENTITY e "1">]><worksheet'), "DTD"),
+        ("sheet1", lambda xml: xml[:-200], "malformed"),
+        (
+            "sheet1",
+            lambda xml: xml.replace(b"<worksheet", b'<!DOCTYPE w [<!ENTITY e "1">]><worksheet').replace(
+                b">1<", b">&e;<"
+            ),
+            "DTD",
+        ),
         ("sheet1", lambda xml: xml.replace(b'<row r="3"', b'<row r="1048577"'), "1,048,576 rows"),
-        ("sheet1", lambda xml: xml.replace(b"<v>1<", b"<v>" + b"1" * 5 * 2**20 + b"<"), "4 MiB"),
-        ("sharedStrings", lambda xml: xml.replace(b"Ola", b"a" * 5 * 2**20), "4 MiB"),
+        ("sheet1", lambda xml: xml.replace(b"<v>1<", b"<v>" + b"1" * 18 * 2**20 + b"<"), "16 MiB"),
+        ("sheet1", lambda xml: xml.replace(b"<v>1<", b"<v>99<"), "cannot read"),
         ("styles", lambda xml: xml + b" " * 9 * 2**20, "8 MiB"),
     ],
 )
@@ -122,9 +128,9 @@ def test_a_damaged_or_oversized_workbook_is_fatal(tmp_path, part, change, words)
     assert len(str(error.value)) < 500
 
 
-@pytest.mark.parametrize("limit", ["MAX_HELD_TEXT_BYTES", "MAX_PART_BYTES"])
-def test_a_workbook_has_a_greatest_size(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(reader_sheet, limit, 100)
+@pytest.mark.parametrize(("module", "limit"), [(reader_sheet, "MAX_HELD_TEXT_BYTES"), (reader_book, "MAX_PART_BYTES")])
+def test_a_workbook_has_a_greatest_size(tmp_path, monkeypatch, module, limit):
+    monkeypatch.setattr(module, limit, 50)
     with pytest.raises(Fatal, match="past the limit"):
         read(tmp_path, workbook([HEADER, *ROWS]), SCHEMA, "in.xlsx")
 
@@ -134,13 +140,50 @@ def test_a_file_that_is_no_workbook_is_fatal(tmp_path):
         read(tmp_path, "id,name,day\n", SCHEMA, "in.xlsx")
 
 
-def test_the_missing_extra_gives_its_install_command(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "openpyxl", None)
-    monkeypatch.delitem(sys.modules, "holdback.formats.xlsx.reader", raising=False)
-    with pytest.raises(Refused, match=r'pip install "\.\[xlsx\]"'):
-        source(tmp_path, f"path: in.xlsx, {SCHEMA}")
-
-
 def test_a_cover_sheet_points_to_the_sheet_option(tmp_path):
     with pytest.raises(Fatal, match=r"another `sheet`.*Sheet2"):
         read(tmp_path, workbook([["Exported today"]], [HEADER, *ROWS]), SCHEMA, "in.xlsx")
+
+
+STRICT = b"http://purl.oclc.org/ooxml"
+SPELLED = {
+    "with prefixes": lambda xml: re.sub(rb"<(/?)(?=\w)", rb"<\1x:", xml).replace(b"xmlns=", b"xmlns:x="),
+    "indented": lambda xml: re.sub(rb"><(?!/[vt]>)", b">\r\n  <", xml),
+    "with no places": lambda xml: re.sub(rb' r="\w+"', b"", xml),
+    "in single quotes": lambda xml: xml.replace(b'"', b"'"),
+    "with asides": lambda xml: xml.replace(b"Ola", b"O<!-- <row><si> --><![CDATA[l]]>&#97;").replace(
+        b"<c ", b"<!--<c/>--><c "
+    ),
+    "strict": lambda xml: re.sub(rb"http://schemas.openxmlformats.org(/\w+)/2006", STRICT + rb"\1", xml),
+    "in UTF-16": lambda xml: xml.decode().replace("UTF-8", "UTF-16").encode("utf-16"),
+}
+
+
+@pytest.mark.parametrize("form", SPELLED)
+def test_any_spelling_of_the_xml_gives_the_same_rows(tmp_path, form):
+    assert rows(tmp_path, edited(workbook([HEADER, *ROWS]), "", SPELLED[form]), SCHEMA, "in.xlsx") == ROWS
+
+
+@pytest.mark.parametrize("iso_dates", [False, True])
+def test_a_cells_number_format_tells_which_kind_of_time_it_is(tmp_path, iso_dates):
+    cells = [date(2031, 4, 9), datetime(2031, 4, 9), date(1900, 2, 1), time(8, 5), timedelta(hours=36, seconds=1)]
+    book = openpyxl.Workbook(iso_dates=iso_dates)
+    book.active.append(["id", *"abcdefg"])
+    book.active.append([1, *cells, 1e9, 2.5])
+    book.active["G2"].number_format, book.active["H2"].number_format = "d-mmm", '[Red]0.0" days"'
+    book.save(tmp_path / "in.xlsx")
+    (extras,) = read(tmp_path, None, columns(id="int"), "in.xlsx").extras
+    assert list(extras.values()) == [*cells[:3], "08:05:00", "36:00:01", 10**9, 2.5]
+
+
+def test_formatted_text_is_joined_without_its_phonetic_guide(tmp_path):
+    runs = b'<r><rPr><color rgb="0"/></rPr><t>O</t></r><r><t/></r><r><t>la</t></r><rPh sb="0"><t>x</t></rPh>'
+    content = edited(workbook([HEADER, *ROWS]), "sharedStrings", lambda xml: xml.replace(b"<t>Ola</t>", runs))
+    assert rows(tmp_path, content, SCHEMA, "in.xlsx") == ROWS
+
+
+def test_a_long_sheet_loses_its_footer_and_keeps_notes_beside_the_table(tmp_path):
+    table = [["id", "note"], *([n, None, None, "see"] if n == 55 else [n] for n in range(60)), ["Total"], [], ["End"]]
+    result = read(tmp_path, workbook(table), columns(id="int") + ", options: {skip_footer: 2}", "in.xlsx")
+    assert (result.rows, result.lines, result.rejected) == ([(n,) for n in range(60)], list(range(2, 62)), [])
+    assert result.extras[54:56] == [{"note": ""}, {"note": "", "col_3": "see"}]

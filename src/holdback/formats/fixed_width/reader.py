@@ -22,9 +22,9 @@ from holdback.formats.input.reader import (
     FormatReader,
     Reading,
     Records,
-    least_row_bytes,
 )
 from holdback.formats.input.text import Lines, Piece, Text, TextBlock, TextFile, numbered_lines
+from holdback.formats.input.weights import least_row_bytes
 from holdback.formats.schema import Column, Count
 from holdback.values import LINE, NUMBERS, hidden
 

@@ -6,8 +6,9 @@ from typing import NamedTuple, Protocol
 import polars as pl
 
 from holdback.formats.input.config import SplitToRows
-from holdback.formats.input.fields import KEY, VALUE, Blame, Fields, slices
+from holdback.formats.input.fields import KEY, VALUE, Blame, Fields
 from holdback.formats.input.reader import BROKEN, Block, ReadBlock, Records
+from holdback.formats.input.weights import slices
 from holdback.values import LINE
 
 MAX_ROWS = 1_000_000  # made from one record

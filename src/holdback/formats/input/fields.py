@@ -1,7 +1,7 @@
 """Records whose fields differ from one to the next, as in JSON and XML: a long table with a line for each field."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -62,11 +62,3 @@ def extras_of(entries: pl.DataFrame, boxes: pl.Series, height: int) -> pl.Series
 def repeats(entries: pl.DataFrame) -> pl.DataFrame:
     """The entries whose name stands more than once in their row."""
     return entries.filter(pl.struct("row", "key").is_duplicated())
-
-
-def slices(weights: pl.Series, budget: int) -> Iterator[tuple[int, int]]:
-    """The offsets and lengths of runs that weigh about `budget` each."""
-    offset = 0
-    for length in (weights.cast(pl.Int64).cum_sum() // budget).rle().struct.field("len"):
-        yield offset, length
-        offset += length

@@ -64,6 +64,7 @@ class InputFile(Struct, frozen=True):
     storage_options: Mapping[str, Any] | None = None  # set for a URL only
     version: object = None  # what it was like when it was found; any write changes that
     format: Format | None = None  # where it is not the Source's own
+    member: str | None = None  # if it is one part of a zip archive
     frame: pl.DataFrame | None = None  # rows that were handed over in memory
 
     def __repr__(self) -> str:
@@ -72,7 +73,9 @@ class InputFile(Struct, frozen=True):
     @property
     def is_plain(self) -> bool:
         """Whether any part of it can be read directly from the local disk."""
-        return self.frame is None and self.storage_options is None and not compression_of(self.location)
+        return (self.frame is None and self.storage_options is None and self.member is None) and not compression_of(
+            self.location
+        )
 
     def head(self, size: int) -> bytes:
         with self.open() as stream:
@@ -119,6 +122,10 @@ class InputFile(Struct, frozen=True):
                 stream = stack.enter_context(system.open(path, "rb", block_size=_REMOTE_BLOCK_BYTES))
             if compression := compression_of(self.location):
                 stream = stack.enter_context(import_module(f"compression.{compression}").open(stream))
+            if self.member is not None:
+                from zipfile import ZipFile
+
+                stream = stack.enter_context(ZipFile(stream).open(self.member))
             yield stream
 
     @contextmanager

@@ -10,7 +10,8 @@ from msgspec import Struct, structs
 from holdback.errors import Fatal, Refused
 from holdback.formats.input.files import InputFile
 from holdback.formats.input.header import Binding, bind, extras_column, fit, note_unmatched
-from holdback.formats.input.reader import Block, FormatReader, Records, least_row_bytes, native_cell
+from holdback.formats.input.reader import Block, FormatReader, Records, native_cell
+from holdback.formats.input.weights import row_weights, slices
 from holdback.formats.schema import Column
 from holdback.values import (
     ANY,
@@ -62,18 +63,13 @@ class FrameReader(FormatReader):
     def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:
         assert file.frame is not None
         cells = Cells.of(file.frame.columns, self._columns(file.frame), file.path, extras)
-        for frame in file.frame.iter_slices(rows_per_block(file.frame, block_bytes)):
-            yield FrameBlock(frame, cells)
+        for start, count in slices(row_weights(file.frame.lazy()), block_bytes):
+            yield FrameBlock(file.frame.slice(start, count), cells)
 
     def _columns(self, frame: pl.DataFrame) -> Sequence[Column]:
         """A table may have the file's headings, or else the declared names."""
         as_declared = [structs.replace(column, source_name=None) for column in self.reading.columns]
         return max(self.reading.columns, as_declared, key=lambda columns: fit(frame.columns, columns))
-
-
-def rows_per_block(sample: pl.DataFrame, block_bytes: int) -> int:
-    row_bytes = max(sample.estimated_size() / max(sample.height, 1), least_row_bytes(sample.width))
-    return max(1, int(block_bytes / row_bytes))
 
 
 class Cells(Struct, frozen=True):

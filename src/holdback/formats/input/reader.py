@@ -35,11 +35,6 @@ BROKEN = hidden("broken")  # what is wrong with the line, as in "has 3 cells, bu
 BROKEN_TEXT = hidden("broken_text")  # its whole text, less the line end
 
 
-def least_row_bytes(cells: int) -> int:
-    """What a row counts for in a block, however little room it takes in its file."""
-    return max(32, 4 * cells)
-
-
 def json_cell(boxed: pl.Expr) -> pl.Expr:
     return pl.struct(json=boxed)
 

@@ -20,7 +20,8 @@ from msgspec import Struct
 from holdback.errors import Fatal
 from holdback.formats.input.decoding import transcoded, without_footer
 from holdback.formats.input.files import InputFile, fault_at
-from holdback.formats.input.reader import BROKEN_TEXT, MAX_RECORD_BYTES, Records, least_row_bytes
+from holdback.formats.input.reader import BROKEN_TEXT, MAX_RECORD_BYTES, Records
+from holdback.formats.input.weights import least_row_bytes
 from holdback.values.hidden import LINE
 from holdback.values.series import one_text
 

@@ -7,13 +7,14 @@ from msgspec import Struct
 
 from holdback.config import Model
 from holdback.formats.input.files import InputFile
-from holdback.formats.input.frames import Cells, FrameBlock, rows_per_block
+from holdback.formats.input.frames import Cells, FrameBlock
 from holdback.formats.input.header import bind
 from holdback.formats.input.reader import Block, FormatReader, Reading, Records
+from holdback.formats.input.weights import row_weights, slices
 from holdback.formats.schema import Column
 from holdback.values import Kind
 
-_SAMPLES, _SAMPLE_ROWS = 8, 1000
+_WEIGHED_AT_ONCE = 2**18  # rows
 _REMEDY = "check that it is a whole Parquet file"
 
 
@@ -42,13 +43,13 @@ class Reader(FormatReader):
             scan = _scan(path)
             height, names = scan.select(pl.len()).collect().item(), scan.collect_schema().names()
             cells = Cells.of(names, self.reading.columns, file.path, extras)
-            # The footer's sizes say little of a column with a dictionary, so rows are sampled all along the file.
-            places = range(0, max(height, 1), max(height // _SAMPLES, _SAMPLE_ROWS))
-            step = min(rows_per_block(scan.slice(start, _SAMPLE_ROWS).collect(), block_bytes) for start in places)
-            for start in range(0, height, step):
-                block = _Rows(file, path, start, step, cells, block_bytes * min(step, height - start) // step)
-                # A local copy is gone by the time that a worker would look for it.
-                yield block if file.is_plain else FrameBlock(block.frame(), cells)
+            # The footer's sizes say little of a column with a dictionary, or of rows that differ in length.
+            for first in range(0, height, _WEIGHED_AT_ONCE):
+                weights = row_weights(scan.slice(first, _WEIGHED_AT_ONCE))
+                for start, count in slices(weights, block_bytes):
+                    block = _Rows(file, path, first + start, count, cells, int(weights.slice(start, count).sum()))
+                    # A local copy is gone by the time that a worker would look for it.
+                    yield block if file.is_plain else FrameBlock(block.frame(), cells)
 
 
 class _Rows(Struct, frozen=True):

@@ -1,17 +1,14 @@
-"""Reading one sheet of an Excel workbook: its header, and its rows as cells."""
+"""Reading one sheet of an Excel workbook: its header, and its rows as records."""
 
-from collections import deque
 from collections.abc import Iterator
-from datetime import time, timedelta
 from itertools import chain, islice
-from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from holdback.config import Model
 from holdback.errors import Refused, did_you_mean
 from holdback.formats.input import header
+from holdback.formats.input.fields import extras_of, piece_bytes
 from holdback.formats.input.files import InputFile
 from holdback.formats.input.header import Binding
 from holdback.formats.input.reader import (
@@ -25,19 +22,17 @@ from holdback.formats.input.reader import (
     Records,
     native_cell,
 )
-from holdback.formats.registry import optional_library
 from holdback.formats.schema import Count
-from holdback.values import EXTRAS, LINE, MAP, Kind, box_value
+from holdback.formats.xlsx.reader_book import Workbook, open_workbook
+from holdback.formats.xlsx.reader_sheet import cells_of, rows_of
+from holdback.formats.xlsx.reader_values import EMPTY
+from holdback.values import LINE, Kind
+from holdback.values.series import nulls, spread
 
-for _library in ("openpyxl", "lxml"):
-    optional_library(_library, extra="xlsx", purpose="reading xlsx")
-
-from holdback.formats.xlsx.reader_sheet import UNCALCULATED, Row, Workbook  # noqa: E402 (it needs openpyxl)
-
-type _Lines = list[tuple[int, Row]]
-
-REMEDY = "check that it is a whole .xlsx workbook, and not an .xls file or one with a password"
-_CELL_BYTES = 48  # of Python objects
+_LINE, _POSITION = pl.col("line"), pl.col("position")
+_HEAD_ROWS = header.MAX_TITLE_LINES + 1
+_CELL_BYTES = 16
+_AS_SHOWN = (Kind.DECIMAL, Kind.INT, Kind.STRING)
 
 
 class Options(Model, frozen=True):
@@ -55,88 +50,98 @@ class Reader(FormatReader):
         self.options = reading.options_as(Options)
 
     def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:
-        with file.on_disk() as path, file.failures(REMEDY), Path(path).open("rb") as stream:
-            book = Workbook(stream, file.path)
-            rows = self._table_rows(book)
-            head = list(islice(rows, header.MAX_TITLE_LINES + 1))
-            names, below = self._header(head, file.path)
-            wrong_sheet = len(book.sheets) > 1 and not header.fit(names, self.reading.columns).matches
-            remedy = f"the table may be on another `sheet`; {did_you_mean('', book.sheets)}" if wrong_sheet else ""
-            binding = header.bind(names, self.reading.columns, file.path, remedy)
-            header.note_unmatched(binding, file.path)
-            batch: _Lines = []
-            size = lines_before = 0
-            for line, row in chain(head[below:], rows):
-                if size >= block_bytes:
-                    yield ReadBlock(self._records(batch, lines_before, binding, names, extras))
-                    batch, size, lines_before = [], 0, batch[-1][0]
-                batch.append((line, row))
-                size += _CELL_BYTES * max(len(row), len(names)) + sum(len(v) for v in row.values() if type(v) is str)
-            if batch:
-                if not self.options.skip_footer:
-                    header.note_total(file.path, _texts(batch[-1][1]))
-                yield ReadBlock(self._records(batch, lines_before, binding, names, extras))
+        with open_workbook(file) as book:
+            runs = self._table(book, piece_bytes(block_bytes))
+            if (head := next(runs, None)) is None:
+                fault = f"the sheet of {file.path} is empty: it has no header"
+                raise Refused(fault, remedy="check `sheet` and `skip_rows`")
+            line, names, binding = self._header(head, book)
+            last = head.clear()
+            for run in chain([head.filter(_LINE > line)], runs):
+                # However few cells are filled, a row has one for each name.
+                numbered = run.with_columns(row=_LINE.rle_id())
+                most = max(1, block_bytes // (_CELL_BYTES * max(len(names), len(self.reading.columns))))
+                for last in numbered.with_columns(part=pl.col("row") // most, row=pl.col("row") % most).partition_by(
+                    "part"
+                ):
+                    yield ReadBlock(Records(self._records(last, binding, names, extras), 0))
+            if not self.options.skip_footer:
+                for _, texts in _texts(last.filter(_LINE == _LINE.last())):
+                    header.note_total(file.path, texts)
 
-    def _table_rows(self, book: Workbook) -> Iterator[tuple[int, Row]]:
-        held: deque[tuple[int, Row]] = deque()
-        for line, row in book.rows(self.options.sheet):
-            if line > self.options.skip_rows and any(type(cell) is not str or cell.strip() for cell in row.values()):
-                held.append((line, row))
-                if len(held) > self.options.skip_footer:
-                    yield held.popleft()
+    def _table(self, book: Workbook, size: int) -> Iterator[pl.DataFrame]:
+        """The cells of the rows that are neither skipped nor blank. The first run has enough to find the header."""
+        footer, held, lines = self.options.skip_footer, list[pl.DataFrame](), pl.Series(dtype=pl.UInt32)
+        for cells in chain(cells_of(book, self.options.sheet, size), [None]):
+            if cells is not None:
+                filled = pl.col("uncalculated") | (pl.col("exact").str.strip_chars_end() != EMPTY)
+                own = cells.filter(filled & (_LINE > self.options.skip_rows))["line"].unique(maintain_order=True)
+                held.append(cells.filter(_LINE.is_in(own.implode())))
+                lines.append(own)
+            if len(lines) > footer + (0 if cells is None else _HEAD_ROWS):
+                run, end = pl.concat(held), lines[-footer - 1]
+                held, lines = [run.filter(_LINE > end)], lines.tail(footer)
+                yield run.filter(_LINE <= end)
 
-    def _header(self, head: _Lines, path: str) -> tuple[list[str], int]:
-        """The names, and how many of these rows lie above the data."""
-        if not head:
-            raise Refused(f"the sheet of {path} is empty: it has no header", remedy="check `sheet` and `skip_rows`")
-        texts = [_texts(row) for _, row in head]
-        index = header.header_below_title(texts, [line for line, _ in head], self.reading.columns, path)
-        if index:
-            header.note_title(path, head[index][0] - 1)
-        return header.without_trailing_blanks(texts[index]), index + 1
+    def _header(self, head: pl.DataFrame, book: Workbook) -> tuple[int, list[str], Binding]:
+        """Its line, its names, and how they match the columns."""
+        columns, path = self.reading.columns, book.path
+        lines, rows = zip(*islice(_texts(head), _HEAD_ROWS), strict=True)
+        if index := header.header_below_title(rows, lines, columns, path):
+            header.note_title(path, lines[index] - 1)
+        names = header.without_trailing_blanks(rows[index])
+        wrong_sheet = len(book.sheets) > 1 and not header.fit(names, columns).matches
+        remedy = f"the table may be on another `sheet`; {did_you_mean('', book.sheets)}" if wrong_sheet else ""
+        binding = header.bind(names, columns, path, remedy)
+        header.note_unmatched(binding, path)
+        return lines[index], names, binding
 
-    def _records(self, batch: _Lines, lines_before: int, binding: Binding, names: list[str], extras: bool) -> Records:
-        cells: dict[str, list[str | None]] = {}
+    def _records(self, cells: pl.DataFrame, binding: Binding, names: list[str], extras: bool) -> pl.DataFrame:
+        """Their lines are those of the sheet."""
+        records = cells["line"].unique(maintain_order=True).to_frame(LINE)
+        height, declared = records.height, [at for at in binding.declared.values() if at is not None]
+        is_declared = cells["position"].is_in(declared)
+        parts = (
+            cells.filter(is_declared).select("position", "row", "exact", "shown").partition_by("position", as_dict=True)
+        )
+        columns = []
         for column in self.reading.columns:
-            at, as_shown = binding.declared[column.name], column.kind in (Kind.DECIMAL, Kind.INT, Kind.STRING)
-            cells[column.name] = [None if at is None else _boxed(row.get(at, ""), as_shown) for _, row in batch]
-        frame = pl.DataFrame(cells, dict.fromkeys(cells, pl.String))
-        frame = frame.select(native_cell(pl.col(name)).alias(name) for name in cells)
-        added = [pl.Series(LINE, [line - lines_before for line, _ in batch], pl.UInt32)]
+            at = binding.declared[column.name]
+            part = parts.get((at,), cells.clear())
+            boxes = spread(part["shown" if column.kind in _AS_SHOWN else "exact"], part["row"], height)
+            columns.append(
+                native_cell(pl.lit(nulls(height) if at is None else boxes.fill_null(EMPTY))).alias(column.name)
+            )
+        records = records.with_columns(columns)
         if extras:
-            added.append(pl.Series(EXTRAS, [_extras(row, binding, names) for _, row in batch], MAP.dtype))
+            records = records.with_columns(_extras(cells.filter(~is_declared), binding, names, height))
         used = {at: name for name, at in chain(binding.extras.items() if extras else (), binding.declared.items())}
-        faults = [_fault(row, used) for _, row in batch]
-        if any(faults):
-            texts = [fault and ",".join(_texts(row)) for fault, (_, row) in zip(faults, batch, strict=True)]
-            added += [pl.Series(BROKEN, faults, pl.String), pl.Series(BROKEN_TEXT, texts, pl.String)]
-        return Records(frame.with_columns(added), batch[-1][0] - lines_before)
+        used.pop(None, None)
+        faulty = cells.filter("uncalculated", _POSITION.is_in(list(used))).unique(
+            "row", keep="first", maintain_order=True
+        )
+        if faulty.is_empty():
+            return records
+        advice = "open the workbook in a spreadsheet and save it"
+        faults = [f"has a formula with no result in `{used[at][:80]}`; {advice}" for at in faulty["position"]]
+        texts = [",".join(row) for _, row in _texts(cells.filter(_LINE.is_in(faulty["line"].implode())))]
+        return records.with_columns(
+            spread(pl.Series(name, values), faulty["row"], height)
+            for name, values in ((BROKEN, faults), (BROKEN_TEXT, texts))
+        )
 
 
-def _fault(row: Row, used: dict[int | None, str]) -> str | None:
-    name = next((used[at] for at, cell in row.items() if cell is UNCALCULATED and at in used), None)
-    return name and f"has a formula with no result in `{name[:80]}`; open the workbook in a spreadsheet and save it"
+def _extras(cells: pl.DataFrame, binding: Binding, names: list[str], height: int) -> pl.Series:
+    """A field with no name, such as a note beside the table, counts only where it is filled."""
+    keys = {at: header.unnamed(at) for at in cells["position"].unique()} | {
+        at: name for name, at in binding.extras.items()
+    }
+    named = pl.Series("position", [at for at in binding.extras.values() if names[at].strip()], pl.Int64)
+    every = pl.select(row=pl.int_range(height, dtype=pl.UInt32)).join(named.to_frame(), how="cross")
+    entries = every.join(cells.select("row", "position", "shown"), on=["row", "position"], how="full", coalesce=True)
+    entries = entries.sort("row", "position").with_columns(key=_POSITION.replace_strict(keys, return_dtype=pl.String))
+    return extras_of(entries, entries["shown"].fill_null(EMPTY), height)
 
 
-def _extras(row: Row, binding: Binding, names: list[str]) -> list[dict[str, str | None]] | None:
-    """A sheet has no ragged rows, so a note beside the table is a field like any other."""
-    named = [(name, row.get(at, "")) for name, at in binding.extras.items() if at in row or names[at].strip()]
-    beside = [(header.unnamed(at), cell) for at, cell in row.items() if at >= len(names)]
-    return [{"key": name, "value": _boxed(cell, True)} for name, cell in named + beside] or None
-
-
-def _boxed(cell: Any, as_shown: bool) -> str | None:
-    """Excel shows 15 digits. The rest is noise from its binary arithmetic, as in 0.30000000000000004."""
-    if type(cell) is float and as_shown and not cell.is_integer():
-        return box_value(float(f"{cell:.15g}"))
-    if isinstance(cell, time | timedelta):
-        return box_value(str(cell))
-    return box_value("" if cell is UNCALCULATED else cell)
-
-
-def boxes_of(row: Row) -> list[str | None]:
-    return [_boxed(row.get(position, ""), True) for position in range(max(row) + 1)]
-
-
-def _texts(row: Row) -> list[str]:
-    return [(box or "")[1:] for box in boxes_of(row)]
+def _texts(cells: pl.DataFrame) -> Iterator[tuple[int, list[str]]]:
+    return ((line, [box[1:] for box in boxes]) for line, boxes in rows_of(cells))

@@ -19,7 +19,7 @@ from holdback.formats.xml.reader_cells import XmlShape
 from holdback.formats.xml.reader_document import Document, xml_file
 from holdback.formats.xml.reader_fields import HAS_TEXT, fields_of
 from holdback.formats.xml.reader_tags import DEPTH, Cutter, Run
-from holdback.formats.xml.writer_syntax import NAME
+from holdback.formats.xml.syntax import NAME
 from holdback.values import LINE
 
 _warn = logging.getLogger("holdback").warning

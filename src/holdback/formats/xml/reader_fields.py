@@ -1,13 +1,11 @@
 """From the tags of records to dotted fields."""
 
-import re
-
 import polars as pl
 
 from holdback.formats.input.fields import KEY, MAX_NAME_BYTES, VALUE, Blame, Fields
 from holdback.formats.xml.reader_tags import DEPTH, NAME, OPENS, TAG, TEXT, WHITE, Run
+from holdback.formats.xml.syntax import resolved
 from holdback.values import LINE
-from holdback.values.series import mended
 
 # An entry is an element, an attribute or, with neither of these flags, the text of an element that has attributes.
 STARTS = pl.col("starts")  # an occurrence of its field
@@ -16,7 +14,6 @@ HOLDER = pl.col("holder")  # it only marks that start, and is no field itself
 HAS_TEXT = TEXT.str.contains(f"[^{WHITE}]")
 _ELEMENT, _LEVEL = pl.col("element"), pl.col("level")
 _ATTRIBUTE = f"""[^{WHITE}=]+[{WHITE}]*=[{WHITE}]*(?:"[^"]*"|'[^']*')"""
-_ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'"}
 
 
 def fields_of(run: Run, attribute_prefix: str, blame: Blame) -> Fields:
@@ -52,7 +49,7 @@ def _elements(tags: pl.DataFrame) -> pl.DataFrame:
         parts = tags.filter(DEPTH > 0).select(owner.alias("element"), TEXT).filter(TEXT != "")
         texts = parts.group_by("element").agg(value=TEXT).with_columns(VALUE.list.join(""))
         elements = elements.drop("value").join(texts, on="element", how="left", maintain_order="left")
-    return elements.with_columns(value=_resolved(elements["value"].str.strip_chars(WHITE)))
+    return elements.with_columns(value=resolved(elements["value"].str.strip_chars(WHITE)))
 
 
 def _with_keys(elements: pl.DataFrame, run: Run, blame: Blame) -> pl.DataFrame:
@@ -75,20 +72,4 @@ def _attributes(elements: pl.DataFrame, prefix: str) -> pl.DataFrame:
     values = quoted.str.strip_chars_start(WHITE).str.slice(1).str.head(-1).str.replace_all("[\t\n]", " ")
     owner = pl.when(_LEVEL > 0).then(KEY + ".").otherwise(pl.lit(""))
     key = owner + pl.lit(prefix) + names.str.strip_chars_end(WHITE)
-    return found.select("element", "row", key=key, value=_resolved(values))
-
-
-def _resolved(texts: pl.Series) -> pl.Series:
-    """Entities and character references become characters, and an empty text is no value."""
-
-    def resolve(texts: pl.Series) -> pl.Series:
-        references = texts.str.extract_all("&#[^;]+;").explode().drop_nulls().unique()
-        return texts.str.replace_many(_ENTITIES | {reference: _character(reference) for reference in references})
-
-    texts = mended(texts, texts.str.contains("&", literal=True), resolve)
-    return texts.set(texts == "", None)
-
-
-def _character(reference: str) -> str:
-    digits = re.sub("^&#x?0*|;$", "", reference)
-    return chr(int(digits, 16 if "x" in reference else 10))
+    return found.select("element", "row", key=key, value=resolved(values))

@@ -10,7 +10,7 @@ from holdback.formats.output.encoder import Fault, Frame, Layout, TextEncoder
 from holdback.formats.output.nesting import Members, Nesting, literal_keys
 from holdback.formats.output.series import anywhere, as_text, by_kind, choose, concat, contents, holding, pick, rejoin
 from holdback.formats.output.table import Field, Table
-from holdback.formats.xml.writer_syntax import FORBIDDEN, IN_ATTRIBUTE, IN_TEXT, NAME, escaped
+from holdback.formats.xml.syntax import FORBIDDEN, IN_ATTRIBUTE, IN_TEXT, NAME, escaped
 from holdback.values import ANY, CONTAINERS, Kind, Type
 from holdback.values.series import nulls
 

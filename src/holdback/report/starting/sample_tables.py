@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice, zip_longest
-from pathlib import Path
 from typing import NamedTuple
 
 from holdback.errors import Fatal, Refused
@@ -58,14 +57,13 @@ def sample_text(file: InputFile, encoding: str | None, may_be_fixed: bool) -> Sa
 
 
 def sample_sheet(file: InputFile) -> Sample:
-    from holdback.formats.xlsx.reader import REMEDY, boxes_of
-    from holdback.formats.xlsx.reader_sheet import Workbook
+    from holdback.formats.xlsx.reader_book import open_workbook
+    from holdback.formats.xlsx.reader_sheet import cells_of, rows_of
 
-    with file.on_disk() as path, file.failures(REMEDY), Path(path).open("rb") as stream:
-        book = Workbook(stream, file.path)
+    with open_workbook(file) as book:
         samples = {}
         for sheet in book.sheets:
-            filled = (Row(line, boxes_of(cells)) for line, cells in book.rows(sheet) if cells)
+            filled = (Row(*row) for cells in cells_of(book, sheet, 2**20) for row in rows_of(cells))
             samples[sheet] = rows = list(islice((row for row in filled if row.filled), SAMPLE_ROWS))
             if sum(row.filled > 1 for row in rows) > 1:  # a table, and not a cover sheet
                 break

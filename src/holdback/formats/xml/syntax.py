@@ -1,8 +1,11 @@
 """XML's rules for names and characters."""
 
+import re
+
 import polars as pl
 
 from holdback.formats.output.series import any_holds
+from holdback.values.series import mended
 
 FORBIDDEN = [chr(code) for code in (*range(0x09), 0x0B, 0x0C, *range(0x0E, 0x20), 0xFFFE, 0xFFFF)]
 
@@ -14,7 +17,24 @@ NAME = rf"^[{_NAME_START}][{_NAME_START}\-.0-9\xb7\x{{300}}-\x{{36f}}\x{{203f}}\
 
 IN_TEXT = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&apos;"}
 IN_ATTRIBUTE = IN_TEXT | {"\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
+_ENTITIES = {entity: character for character, entity in IN_TEXT.items()}
 
 
 def escaped(texts: pl.Series, entities: dict[str, str]) -> pl.Series:
     return texts.str.replace_many(entities) if any_holds(texts, entities) else texts
+
+
+def resolved(texts: pl.Series) -> pl.Series:
+    """Entities and character references become characters, and an empty text is no value."""
+
+    def resolve(texts: pl.Series) -> pl.Series:
+        references = texts.str.extract_all("&#[^;]+;").explode().drop_nulls().unique()
+        return texts.str.replace_many(_ENTITIES | {reference: _character(reference) for reference in references})
+
+    texts = mended(texts, texts.str.contains("&", literal=True), resolve)
+    return texts.set(texts == "", None)
+
+
+def _character(reference: str) -> str:
+    digits = re.sub("^&#x?0*|;$", "", reference)
+    return chr(int(digits, 16 if "x" in reference else 10))
