@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from holdback.commit.publication import check_targets, publication
+from holdback.commit.publication import check_targets, folders, publication
 from holdback.errors import Fatal, Refused
 from holdback.formats import Target
 from tests.commit.publication.runs import files, litter, named, publish, staged
@@ -92,7 +92,8 @@ def test_an_output_that_is_a_link_is_written_through_it():
 def test_one_folder_may_have_two_paths(monkeypatch):
     Path("d").mkdir()
     Path("mount").symlink_to("d")
-    monkeypatch.setattr(publication, "real_path", lambda path: Path(path).absolute())  # as it sees a second mount
+    for module in (publication, folders):
+        monkeypatch.setattr(module, "real_path", lambda path: Path(path).absolute())  # as it sees a second mount
     publish("new", named("d/a.csv", "mount/b.csv"))
     assert (files("d"), litter()) == ({"a.csv": "new", "b.csv": "new"}, [])
 

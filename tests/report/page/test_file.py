@@ -6,6 +6,7 @@ import pytest
 
 import holdback
 from holdback.cli import main
+from holdback.report.page import rendering
 from tests.report.page.runs import copy_example, edit, page, words
 
 
@@ -84,6 +85,17 @@ def test_a_report_that_cannot_be_written_leaves_the_earlier_one_whole(monkeypatc
     assert run() == 4
     assert "the run itself is complete" in capsys.readouterr().err
     assert (Path("report.html").read_text(), set(Path().iterdir())) == (earlier, names)
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_compiled_templates_are_kept_where_they_can_be(writable, monkeypatch):
+    environment = rendering._environment()
+    Path("kept").mkdir()
+    monkeypatch.setattr(environment.bytecode_cache, "directory", "kept" if writable else "missing")
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    environment.cache.clear()
+    assert run() == 2
+    assert any(Path().glob("*/*.jinja")) == writable
 
 
 def test_explain_has_no_report():

@@ -4,8 +4,10 @@ While the journal exists the set is not published; removing it is the commit. It
 folders, and each of the others points to it, so a later run that enters any of them restores the whole set.
 """
 
+import json
+import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -54,24 +56,41 @@ class Journal:
     def add(self, staging: Path, source: Path, destination: Path) -> None:
         backup = f".{len(self.moves)}.old" if os.path.lexists(destination) else None
         if backup:
-            with suppress(OSError):  # where there are no hard links, `apply` moves the file aside instead
+            with suppress(OSError):  # where there are no hard links, `_apply` moves the file aside instead
                 (staging / backup).hardlink_to(destination)
         within = f"{staging.name}/{source.name}" if source.parent == staging else source.name
         self.moves.append(Move(os.path.relpath(staging, self._home), within, destination.name, backup, _stamp(source)))
 
-    def open(self) -> None:
+    def commit(self, last_step: Callable[[], None]) -> None:
+        """Make every move and then take the last step, or else put everything back."""
+        try:
+            self._open()
+            self._apply()
+            last_step()
+            self._close()
+        except BaseException:
+            with disk.failing_to("publish, nor put the earlier files back, which the next run will do"):
+                self.undo()
+            raise
+        try:
+            disk.sync(self._home)
+        except OSError as error:  # the set is in place, and whole either way
+            logging.getLogger("holdback").warning("a power cut now could bring the earlier outputs back: %s", error)
+
+    def _open(self) -> None:
         for staging in self.stagings[1:]:
             disk.write_file(staging / _POINTER, os.fsencode(os.path.relpath(self._home, staging)))
             disk.sync(staging / _POINTER)
         draft = self._home / f"{_JOURNAL}.new"
-        disk.write_file(draft, _encode(_Content(VERSION, self.moves)))
+        # Unlike msgspec's encoder, this can spell file names that are not valid text.
+        disk.write_file(draft, json.dumps(msgspec.to_builtins(_Content(VERSION, self.moves))).encode())
         disk.sync(draft)
         draft.replace(self._home / _JOURNAL)
         for staging in self.stagings:
             disk.sync(staging)
         self._sync_folders()
 
-    def apply(self) -> None:
+    def _apply(self) -> None:
         for move in self.moves:
             source, destination, backup = self._paths(move)
             with disk.failing_to(f"publish {destination}"):
@@ -81,7 +100,7 @@ class Journal:
         self._sync_folders()
 
     def undo(self) -> None:
-        """Safe to repeat from any point at which it, or `apply`, was cut short."""
+        """Safe to repeat from any point at which it, or `_apply`, was cut short."""
         for move in reversed(self.moves):
             source, destination, backup = self._paths(move)
             if not self._staging(move).is_dir():
@@ -93,12 +112,10 @@ class Journal:
             if backup and backup.exists() and (moved or not destination.exists()):
                 backup.replace(destination)
         self._sync_folders()
+        self._close()
 
-    def close(self) -> None:
+    def _close(self) -> None:
         (self._home / _JOURNAL).unlink(missing_ok=True)
-
-    def sync(self) -> None:
-        disk.sync(self._home)
 
     def _sync_folders(self) -> None:
         for staging in self.stagings:
@@ -128,21 +145,12 @@ def roll_back(staging: Path) -> list[Path]:
     try:
         journal = Journal(home, _read(home / _JOURNAL))
         journal.undo()
-        journal.close()
         return journal.stagings
     finally:
         os.close(descriptor)
 
 
-def _encode(content: _Content) -> bytes:
-    import json  # unlike msgspec's, it can spell file names that are not valid text
-
-    return json.dumps(msgspec.to_builtins(content)).encode()
-
-
 def _read(path: Path) -> list[Move]:
-    import json
-
     with suppress(ValueError, msgspec.ValidationError):
         content = json.loads(path.read_bytes())
         if (version := msgspec.convert(content, _Header).version) != VERSION:

@@ -1,9 +1,7 @@
 """The life of a run's outputs: claimed, staged, and then published together or not at all."""
 
-import logging
 import os
-from collections.abc import Callable, Collection, Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from threading import Lock
 from typing import BinaryIO, Self, cast
@@ -12,12 +10,11 @@ from msgspec.structs import replace
 
 from holdback.commit.publication import destinations, disk, remote
 from holdback.commit.publication.destinations import PREVIOUS, SIDECAR, Taken, as_written, is_remote, real_path
+from holdback.commit.publication.folders import Folders
 from holdback.commit.publication.interrupts import uninterrupted
 from holdback.commit.publication.journal import Journal
 from holdback.commit.publication.outbox import Outbox
 from holdback.commit.publication.staged_file import StagedFile
-from holdback.commit.publication.staging import Staging
-from holdback.errors import Fatal
 from holdback.formats.input.files import shown
 from holdback.formats.output import Target
 
@@ -35,13 +32,13 @@ class Publication:
         self._force = force
         self._taken = Taken(protected)
         self._claimed: set[tuple[str, str]] = set()
-        self._stagings: dict[Path, Staging] = {}
+        self._folders = Folders(execution_id)
         self._files: list[tuple[Target, StagedFile]] = []
         self._retiring: list[Target] = []
         self._uploads = remote.Uploads(execution_id)
         self._waiting: dict[StagedFile, str] = {}  # the URLs of what workers have uploaded
-        self._uploading: list[Target] = []
         self._journal: Journal | None = None
+        self._final: dict[str, str] = {}  # the path that each target has got
         self._guard = Lock()
 
     def __enter__(self) -> Self:
@@ -56,19 +53,14 @@ class Publication:
         for target in targets:
             self._taken.add(target)
             self._claimed.add((target.sink, target.path))
-        # Runs that number their outputs are meant to overlap. They still publish one at a time.
-        exclusive = all(target.if_exists != "unique_suffix" for target in targets)
-        folders: dict[Path, list[str]] = {}
-        for target in targets:
             if not is_remote(target.path) and target.if_exists == "overwrite":
                 destinations.check_replaceable(target.path)  # before anything is put beside, say, /dev/null
-            folders.setdefault(_folder_for(target.path), []).append(target.path)
-        for _, paths in sorted(folders.items()):  # in one order, so that of two rivals one goes ahead
-            names = [shown(path) if is_remote(path) else real_path(path).name for path in paths]
-            self._enter(paths[0], names if exclusive else ())
+        # Runs that number their outputs are meant to overlap. They still publish one at a time.
+        exclusive = all(target.if_exists != "unique_suffix" for target in targets)
+        self._folders.claim([target.path for target in targets], exclusive=exclusive)
         for target in targets:
             if is_remote(target.path):
-                for execution_id in self._staging_for(target).cleared:
+                for execution_id in self._folders.staging_for(target.path).cleared:
                     remote.clear(target, execution_id)
             _check(target)
 
@@ -76,7 +68,7 @@ class Publication:
         """A file to write the target's content to. The target need not have been claimed."""
         target = self._forced(target)
         with self._guard:
-            staging = self._staging_for(target)
+            staging = self._folders.staging_for(target.path)
             if (target.sink, target.path) in self._claimed:
                 self._claimed.remove((target.sink, target.path))
             else:
@@ -89,9 +81,9 @@ class Publication:
     def outbox(self, targets: list[Target]) -> Outbox:
         """For a task that writes one Sink's files, of which these are known."""
         if targets and is_remote(targets[0].path):
-            self._uploading += targets
+            self._uploads.by_workers += targets
             return Outbox(self._execution_id, None)
-        return Outbox(self._execution_id, self._staging_for(targets[0]).path if targets else None)
+        return Outbox(self._execution_id, self._folders.staging_for(targets[0].path).path if targets else None)
 
     def adopt(self, target: Target, place: str) -> None:
         """Stage a file that has been left in an outbox."""
@@ -107,7 +99,7 @@ class Publication:
 
     def retire(self, target: Target) -> None:
         """If an earlier run left this file, move it to `<name>.previous` as part of the set."""
-        self._staging_for(target)
+        self._folders.staging_for(target.path)
         self._retiring.append(target)
 
     def retire_series(self, pieces: Iterable[Target]) -> None:
@@ -124,26 +116,19 @@ class Publication:
 
         `sidecar` gives the content of the `.meta.json` file for a target and its final path.
         """
-        final: dict[str, str] = {}
-        uninterrupted(lambda: self._publish(sidecar, final))
-        return final
+        uninterrupted(lambda: self._publish(sidecar))
+        return self._final
 
-    def _publish(self, sidecar: Sidecar, final: dict[str, str]) -> None:
+    def _publish(self, sidecar: Sidecar) -> None:
         local = [(target, file) for target, file in self._files if not is_remote(target.path)]
         for _, file in local:
             file.sync()
-        self._upload(sidecar, final)
+        self._upload(sidecar)
         retiring = [target for target in self._retiring if not is_remote(target.path)]
-        folders = sorted({staging.folder for staging in self._stagings.values()} - {_remote_folder()})
-        with disk.failing_to(f"publish in {', '.join(map(str, folders[:3]))}"), ExitStack() as turns:
-            for folder in folders:
-                turns.enter_context(disk.turn_in(folder))
-                self._stagings[folder].tidy()  # a run may have been killed while this one worked
-                for made in self._stagings[folder].made:
-                    disk.sync(made.parent)
+        with self._folders.turns():
             moves = []
             for target, file in local:
-                final[target.path] = path = self._free_name(target)
+                self._final[target.path] = path = self._free_name(target)
                 moves.append((file.path, real_path(path)))
                 if target.write_meta:
                     meta = self._stage_sidecar(target, path, sidecar)
@@ -155,11 +140,11 @@ class Publication:
                     moves.append((stale, Path(f"{stale}{PREVIOUS}")))
             self._commit(moves)
 
-    def _upload(self, sidecar: Sidecar, final: dict[str, str]) -> None:
+    def _upload(self, sidecar: Sidecar) -> None:
         for target, file in [(target, file) for target, file in self._files if is_remote(target.path)]:
             file.close()
             url = self._uploads.send(file.path, target, self._taken, self._waiting.get(file, ""))
-            final[target.path] = shown(url)
+            self._final[target.path] = shown(url)
             if target.write_meta:
                 meta = self._stage_sidecar(target, url, sidecar)
                 self._uploads.send(meta.path, replace(target, path=url + SIDECAR, if_exists="overwrite"), self._taken)
@@ -181,7 +166,7 @@ class Publication:
     def _stage_sidecar(self, target: Target, path: str, sidecar: Sidecar) -> StagedFile:
         if target.if_exists == "unique_suffix":
             self._taken.add_path(path + SIDECAR, target)
-        with StagedFile(self._staging_for(target).new_file(), shown(path + SIDECAR)) as file:
+        with StagedFile(self._folders.staging_for(target.path).new_file(), shown(path + SIDECAR)) as file:
             file.write(sidecar(target, shown(path)))
         return file
 
@@ -189,56 +174,20 @@ class Publication:
         if not moves:
             self._uploads.finish()
             return
-        self._journal = journal = Journal(self._stagings[moves[0][1].parent].path)
+        self._journal = journal = Journal(self._folders.stagings[moves[0][1].parent].path)
         for source, destination in moves:
             destinations.check_replaceable(str(destination))
-            journal.add(self._stagings[destination.parent].path, source, destination)
-        try:
-            journal.open()
-            journal.apply()
-            self._uploads.finish()
-            journal.close()
-        except BaseException:
-            with disk.failing_to("publish, nor put the earlier files back, which the next run will do"):
-                journal.undo()
-                journal.close()
-            raise
-        try:
-            journal.sync()
-        except OSError as error:  # the set is in place, and whole either way
-            logging.getLogger("holdback").warning("a power cut now could bring the earlier outputs back: %s", error)
+            journal.add(self._folders.stagings[destination.parent].path, source, destination)
+        journal.commit(self._uploads.finish)
 
     def _forced(self, target: Target) -> Target:
         return replace(target, if_exists="overwrite") if self._force and target.if_exists == "error" else target
-
-    def _enter(self, path: str, claims: Collection[str] = ()) -> Staging:
-        folder = _folder_for(path)
-        with disk.failing_to(f"stage {shown(path)} in {folder}" if is_remote(path) else f"write {path}"):
-            if folder not in self._stagings:
-                disk.allow_open_files(2 * len(self._stagings))
-                staging = Staging(folder, self._execution_id, private=is_remote(path))
-                if staging.path.exists():
-                    staging = next((other for other in self._stagings.values() if other.serves(folder)), staging)
-                self._stagings[folder] = staging
-            self._stagings[folder].enter(claims)
-            if is_remote(path) and folder.lstat().st_uid != os.getuid():
-                raise Fatal(f"{folder} belongs to another user", remedy="set TMPDIR to a folder of your own")
-        return self._stagings[folder]
-
-    def _staging_for(self, target: Target) -> Staging:
-        return self._stagings.get(_folder_for(target.path)) or self._enter(target.path)
 
     def _clean_up(self) -> None:
         for _, file in self._files:
             file.discard()
         self._uploads.take_back()
-        for target in self._uploading:
-            remote.clear(target, self._execution_id)
-        for staging in self._stagings.values():
-            staging.leave(keep=self._journal is not None and self._journal.is_open)
-        for folder in sorted((folder for staging in self._stagings.values() for folder in staging.made), reverse=True):
-            with suppress(OSError):  # it is not empty
-                folder.rmdir()
+        self._folders.leave(keep=self._journal is not None and self._journal.is_open)
 
 
 def _check(target: Target) -> None:
@@ -253,12 +202,3 @@ def _check(target: Target) -> None:
 
 def _is_file(target: Target) -> bool:
     return remote.exists(target) if is_remote(target.path) else real_path(target.path).is_file()
-
-
-def _folder_for(path: str) -> Path:
-    return _remote_folder() if is_remote(path) else real_path(path).parent
-
-
-def _remote_folder() -> Path:
-    """Where files wait for their upload."""
-    return Path(os.environ.get("TMPDIR") or "/tmp").resolve() / f"holdback-uploads-{os.getuid()}"

@@ -44,6 +44,7 @@ class Uploads:
         self._execution_id = execution_id
         self._uploaded: list[tuple[Target, str]] = []  # what this run has put there, and can take back
         self._moves: list[tuple[Target, str, str]] = []
+        self.by_workers: list[Target] = []  # beside which tasks may have left uploads
 
     def send(self, file: Path, target: Target, taken: Taken, waiting: str = "") -> str:
         """Upload a file, and give the URL that it will have. If a worker's upload is `waiting`, the file is empty."""
@@ -85,6 +86,8 @@ class Uploads:
         while self._uploaded:
             with suppress(Error), _store(*self._uploaded.pop()) as (store, key):
                 store.rm_file(key)
+        for target in self.by_workers:
+            clear(target, self._execution_id)
 
 
 def _put(store: Any, file: Path, key: str, **options: str) -> None:

@@ -21,6 +21,7 @@ class Box(Struct):
     step: Step
     x: int
     y: int
+    kind: str  # the node's type, or of an Aggregate whether it is strict, relaxed or plain
     note: str
     deferred: bool
     failed: int
@@ -66,7 +67,7 @@ def lay_out(plan: Plan, accounts: Accounts) -> Graph:
     boxes, arrows = [], []
     for step in plan.steps:
         x, failed = centres[step] - WIDTH // 2, accounts.nodes[step.name].failed if accounts.nodes else 0
-        boxes.append(Box(step, x, top(depths[step]), _note(step), step.number in members, failed))
+        boxes.append(Box(step, x, top(depths[step]), _kind(step), _note(step), step.number in members, failed))
     for step, index, route in routes:
         feed, xs = step.feeds[index], [centres[stop] for stop in route]
         xs[0], xs[-1] = xs[0] + _lean(xs[1] - xs[0]), xs[-1] + _lean(xs[-2] - xs[-1])
@@ -118,10 +119,15 @@ def _lean(towards: int) -> int:
     return max(-WIDTH // 3, min(WIDTH // 3, towards // 4))
 
 
+def _kind(step: Step) -> str:
+    if isinstance(step, Aggregate):
+        return "relaxed" if step.relaxed else "strict" if step.input.keys else "plain"
+    return step.kind
+
+
 def _note(step: Step) -> str:
     if isinstance(step, Aggregate):
-        kind = "relaxed" if step.relaxed else "strict" if step.input.keys else "plain"
-        return f"{kind} Aggregate"
+        return f"{_kind(step)} Aggregate"
     if isinstance(step, Source) and step.layout.key_names:
         return f"Source · key {', '.join(step.layout.key_names)}"
     return step.kind.capitalize() + (" · window" if step.windowed else "")

@@ -1,14 +1,17 @@
 """The page as text."""
 
 import re
+import sys
 from base64 import b64encode
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from hashlib import sha256
 from html import escape
-from importlib.resources import files
+from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
+from jinja2.bccache import Bucket
 from markupsafe import Markup
 
 from holdback.commit.accounts import Accounts
@@ -23,6 +26,7 @@ from holdback.wording import cut, grouped, harmless, some
 MOST_BYTES = 4_500_000
 MOST_DRAWN = 150  # nodes
 _LONGEST_SHOWN = 240
+_HERE = Path(__file__).parent
 
 CAUSES = {
     "type_coercion_failure": "A value could not be read or worked out",
@@ -46,7 +50,7 @@ def render(record: Record) -> str:
     plan, accounts = (execution.plan, execution.accounts) if execution else (None, Accounts())
     redact = plan.document.redact if plan else str
     moments = record.recording.moments if record.recording else []
-    script = files(__package__).joinpath("templates/page.js").read_text("utf-8")
+    script = (_HERE / "templates/page.js").read_text("utf-8")
     facts = {
         "pipeline": record.pipeline,
         "execution": execution,
@@ -76,11 +80,22 @@ def framed(record: Record) -> str:
     return f'{frame} srcdoc="{escape(render(record))}"></iframe>'
 
 
+class _Compiled(FileSystemBytecodeCache):
+    """Compiling the templates takes most of a report's time, so they are kept as Python keeps its modules."""
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):  # an installation may be read-only
+            if not sys.dont_write_bytecode:
+                super().dump_bytecode(bucket)
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=PackageLoader(str(__package__)),
+        loader=FileSystemLoader(_HERE / "templates"),
+        bytecode_cache=_Compiled(str(_HERE / "__pycache__"), f"%s.{VERSION}.jinja"),
         autoescape=True,
+        optimized=False,  # there are no constants to fold, and looking for them takes time
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

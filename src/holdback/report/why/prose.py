@@ -17,10 +17,10 @@ _HEADINGS = {
 }
 
 
-def as_text(head: Fields, lists: Mapping[str, tuple[int, Iterator[Fields]]]) -> str:
+def as_text(head: Fields, lists: Mapping[str, tuple[int, Iterator[Fields]]], *, is_group: bool) -> str:
     """Each list comes with its length."""
     lines = [head["about"][0].upper() + head["about"][1:]]
-    if "lines" in lists and head["about"].startswith("group"):
+    if is_group:
         counts = f"{head['lines_written']:,} written, {head['lines_held_back']:,} held back"
         lines[0] += f": {some(lists['lines'][0], 'line')}, {counts}"
     if head["stopped"]:

@@ -16,7 +16,7 @@ from holdback.report.why.events import Event
 from holdback.report.why.evidence import Evidence
 from holdback.report.why.journey import Fields, Journey, cause, place
 from holdback.report.why.prose import as_text
-from holdback.report.why.question import Line, Total
+from holdback.report.why.question import Group, Line, Total
 from holdback.report.why.tracer import Tracer
 from holdback.runtime import Table, park
 
@@ -65,7 +65,8 @@ class Story:
         yield "}\n"
 
     def __repr__(self) -> str:
-        return as_text(self._head, {name: (one.length, one.entries()) for name, one in self._lists.items()})
+        lists = {name: (one.length, one.entries()) for name, one in self._lists.items()}
+        return as_text(self._head, lists, is_group=isinstance(self._tracer.question, Group))
 
     def _journeys(self, events: Table) -> Listed:
         def entries() -> Iterator[Fields]:
