@@ -84,6 +84,12 @@ def test_a_test_that_uses_the_current_row_fails_in_too_large_a_partition(monkeyp
     assert output(source("a", "k | A | B | B"), window(cxl, ["k"])) == "k,x | A,true"
 
 
+def test_a_row_fails_if_its_distance_does():
+    cxl = "emit back = $window.lag(2 / v).v"
+    assert output(source("a", "v:int | 1 | 0 | 2"), window(cxl, [])) == "v,back | 1, | 2,0"
+    assert letters("source_row") == "2"
+
+
 def test_a_row_with_a_null_key_fails_only_if_it_evaluates_a_call():
     cxl = "emit n = if v > 1 then $window.count() else 0"
     assert output(source("a", "k:int?,v:int | ,1 | ,2 | 1,3"), window(cxl, ["k"])) == "k,v,n | ,1,0 | 1,3,1"

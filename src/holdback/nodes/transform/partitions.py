@@ -95,6 +95,7 @@ class Partitions:
                     self._running(call, piece, carried)
                     if call.function == "cumulative_sum"
                     else {call.result: self._positional(call, piece, pieces)}
+                    | ({call.fault: pl.col(fault_of(call))} if call.argument else {})
                 ).items()
             ]
             yield piece.select(position, *positional).hstack(shared.drop(_START, _SIZE).get_columns())
