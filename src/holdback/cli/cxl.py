@@ -34,14 +34,14 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _run(args: argparse.Namespace) -> None:
-    from holdback.cxl import commands
+    from holdback.cxl import command_input, commands
     from holdback.cxl.syntax.layout import lay_out
 
-    source = commands.read_source(args.file, getattr(args, "expr", None))
+    source = command_input.read_source(args.file, getattr(args, "expr", None))
     if args.action == "fmt":
         print(lay_out(source), end="")
         return
-    record = commands.read_record(args.field, args.record)
+    record = command_input.read_record(args.field, args.record)
     if args.action == "check":
         commands.check(source, record, args.rules_path)
         print(f"ok: {args.file} is valid", file=sys.stderr)

@@ -1,7 +1,6 @@
 """A lone expression, such as a condition or a key."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Protocol
 
 import polars as pl
 from msgspec import Struct
@@ -20,11 +19,6 @@ from holdback.cxl.syntax.parser import parse_expression
 from holdback.cxl.syntax.source import Source, deep_stack
 from holdback.errors import Refused
 from holdback.values import BOOL, Sifted, Type, literal, type_of
-
-
-class Importer(Protocol):
-    @property
-    def imports(self) -> Mapping[str, Module]: ...
 
 
 class Expression(Struct, frozen=True):
@@ -49,10 +43,10 @@ class Expression(Struct, frozen=True):
 
 
 def compile_expression(
-    source: str, scope: Scope, *, condition: bool = False, imports: Importer | None = None
+    source: str, scope: Scope, *, condition: bool = False, imports: Mapping[str, Module] | None = None
 ) -> Expression:
     """A condition is never null: it is true only where the expression is exactly `true`."""
-    env = Environment(Source(source), imports.imports if imports else {})
+    env = Environment(Source(source), imports or {})
     return compile_node(parse_expression(env.source), env, scope, condition=condition)
 
 
@@ -64,11 +58,11 @@ def compile_node(node: tree.Node, env: Environment, scope: Scope, *, condition: 
 
 
 def compile_call(
-    function: str, field: str, arguments: Sequence[object], scope: Scope, imports: Importer
+    function: str, field: str, arguments: Sequence[object], scope: Scope, imports: Mapping[str, Module]
 ) -> Expression | None:
     """The condition `module.function(field, *arguments)`. None if `function` names no imported function."""
     alias, _, name = function.strip().partition(".")
-    module = imports.imports.get(alias)
+    module = imports.get(alias)
     if not module or not isinstance(definition := module.members.get(name), tree.Function):
         return None
     lowering = Lowering(scope)

@@ -104,14 +104,11 @@ class _Transform(Lowering):
         return super().read_variable(variable)
 
     def _stages(self, outputs: Mapping[str, str], yielded: str | None) -> tuple[Stage, ...]:
-        supplied = tuple(
-            name for call in (self.windows.calls if self.windows else ()) for name in (call.result, call.fault)
-        )
         needed = {yielded} if yielded else set(outputs.values())
-        stages = [Stage(schedule(self.build.steps, needed), (), tuple(outputs.items()), yielded, supplied)]
+        stages = [Stage(schedule(self.build.steps, needed), (), tuple(outputs.items()), yielded)]
         for steps, key in reversed(self.cuts):
             needed.update(key)
-            stages.insert(0, Stage(schedule(steps, needed), key, supplied=supplied))
+            stages.insert(0, Stage(schedule(steps, needed), key))
         return tuple(stages)
 
     def _block(

@@ -29,7 +29,6 @@ class Stage(Struct, frozen=True):
     distinct: tuple[str, ...] = ()  # the columns on which the engine keeps first rows, before the next stage
     outputs: tuple[tuple[str, str], ...] = ()  # each column to set, and the column that holds its value
     yielded: str | None = None  # with `emit each`: the column that lists what each row yields, as structs
-    supplied: tuple[str, ...] = ()  # the window columns, which go no further
 
     def run(self, frame: pl.DataFrame, *, logs: bool = True) -> Iterator[Outcome]:
         """One outcome, unless the program makes so many rows, or so much text, that the batch is taken in slices."""
@@ -42,12 +41,12 @@ class Stage(Struct, frozen=True):
         if self.distinct:
             rows = run.only_living(run.frame)
         elif self.yielded:
-            rows = run.survivors([(_YIELDED, self.yielded)], self.supplied).filter(pl.col(_YIELDED).list.len() > 0)
+            rows = run.survivors([(_YIELDED, self.yielded)]).filter(pl.col(_YIELDED).list.len() > 0)
         else:
-            rows = run.survivors(self.outputs, self.supplied)
-        failed = run.failed(self.supplied)
+            rows = run.survivors(self.outputs)
+        failed = run.failed()
         filtered = run.input.height - rows.height - (0 if failed is None else failed.height)
-        return Outcome(self._expanded(rows) if self.yielded else rows, failed, filtered, run.written(self.supplied))
+        return Outcome(self._expanded(rows) if self.yielded else rows, failed, filtered, run.written())
 
     def _expanded(self, rows: pl.DataFrame) -> pl.DataFrame:
         numbers = pl.int_ranges(pl.col(_YIELDED).list.len(), dtype=pl.UInt32).alias(ELEMENT)

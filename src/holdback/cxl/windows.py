@@ -11,11 +11,12 @@ from holdback.cxl.lowering.builder import Item
 from holdback.cxl.lowering.environment import Binding, Environment
 from holdback.cxl.lowering.lowering import Lowering
 from holdback.cxl.lowering.value import Value, constant, mismatch, null
+from holdback.cxl.machine.run import TEMPORARY
 from holdback.cxl.scope import Variable
 from holdback.cxl.syntax import tree
 from holdback.cxl.syntax.source import quoted
 from holdback.errors import did_you_mean
-from holdback.values import ANY, ARRAY, BOOL, FLOAT, INT, NUMBERS, Columns, Kind, Type, hidden, unbox
+from holdback.values import ANY, ARRAY, BOOL, FLOAT, INT, NUMBERS, Columns, Kind, Type, unbox
 
 MAX_COMPARED = 10_000  # the rows of a partition in which each is tested against every other
 
@@ -34,8 +35,8 @@ class WindowCall(Struct, frozen=True):
     column: str | None
     argument: Expression | None  # of each row. any, every: its test; lag, lead: how far; collect: what, if no column
     type: Type
-    result: str  # the hidden column for the value
-    fault: str  # the hidden column for why a row that evaluates the call fails; null if it does not
+    result: str  # the column for the value, which goes no further than the program
+    fault: str  # the column for why a row that evaluates the call fails; null if it does not
 
 
 class Windows:
@@ -74,7 +75,7 @@ class Windows:
         same = (call for call in self.calls if (call.function, call.column, call.argument) == (function, column, None))
         call = None if argument else next(same, None)
         if call is None:
-            name = hidden(f"window{len(self.calls)}")
+            name = f"{TEMPORARY}window{len(self.calls)}"
             call = WindowCall(function, column, argument, type_, name, f"{name}.fault")
             self.calls.append(call)
         self.lowering.read.add(call.result)

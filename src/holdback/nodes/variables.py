@@ -199,7 +199,9 @@ class Variables:
             remedy = "take them from the metrics file"
             return Refused(f"{shown}: counts are not available during a run", code="E203", remedy=remedy)
         known = [member for space, member in (*_BUILT_IN, *self.constants, *self.stored) if space == namespace]
-        return Refused(f"unknown variable {shown}", code="E203", remedy=did_you_mean(name, known))
+        return Refused(
+            f"unknown variable {shown}", code="E203", remedy=did_you_mean(name, known) if known else "declare it first"
+        )
 
     def _bound(self, variable: Variable, binding: _Binding) -> Variable:
         self.bindings[variable.column] = binding

@@ -28,6 +28,9 @@ ITEM = MARKER + "0"
 ESCAPED_MARKER = MARKER + "1"
 KEY_END = MARKER + "2"
 
+# For `list.eval` on a map.
+KEY, ENTRY_VALUE = pl.element().struct.field("key"), pl.element().struct.field("value")
+
 _DATETIME_FORMAT = "%Y-%m-%d %H:%M:%S%.f"
 
 
@@ -54,8 +57,7 @@ def box(value: pl.Expr, type_: Type) -> pl.Expr:
         case Kind.ARRAY:
             payload = value.list.eval(ITEM + escaped(pl.element())).list.join("")
         case Kind.MAP:
-            part = pl.element().struct.field
-            payload = value.list.eval(label_of(part("key")) + escaped(part("value"))).list.join("")
+            payload = value.list.eval(label_of(KEY) + escaped(ENTRY_VALUE)).list.join("")
         case _:
             payload = scalar_text(value, type_)
     return TAGS[type_.kind] + payload

@@ -4,7 +4,7 @@ import polars as pl
 
 from holdback.values import decimals
 from holdback.values.binding import bind
-from holdback.values.boxes import TAGS, box, holds, scalar_text
+from holdback.values.boxes import ENTRY_VALUE, KEY, TAGS, box, holds, scalar_text
 from holdback.values.objects import split_elements, split_entries
 from holdback.values.types import ANY, DECIMAL, FLOAT, NULL, Kind, Type
 from holdback.values.units import fixed_scale
@@ -52,8 +52,7 @@ def text(value: pl.Expr, type_: Type) -> pl.Expr:
         case Kind.ARRAY:
             return "[" + value.list.eval(_boxed_text(pl.element()).fill_null("")).list.join(", ") + "]"
         case Kind.MAP:
-            part = pl.element().struct.field
-            entry = part("key") + ": " + _boxed_text(part("value")).fill_null("")
+            entry = KEY + ": " + _boxed_text(ENTRY_VALUE).fill_null("")
             return "{" + value.list.eval(entry).list.join(", ") + "}"
         case _:
             return scalar_text(value, type_)

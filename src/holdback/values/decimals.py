@@ -126,13 +126,14 @@ def round_to(operand: Operand, digits: int | pl.Expr) -> Result:
             return rescale(operand, min(max(digits, 0), scale or 0))
         digits = pl.lit(digits, pl.Int64)
 
-    def rounded(value: pl.Expr, digits: pl.Expr) -> pl.Expr:
-        scale = pl.min_horizontal(scale_of(value, type_), digits)
-        step = power_of_ten(MAX_SCALE - scale)
-        units = divide_half_even(units_of(value, type_, MAX_SCALE), step) * step
-        return with_scale(checked_decimal(units, MAX_SCALE), scale)
+    places = digits.fill_null(0).clip(0, MAX_SCALE)
+    step = power_of_ten(MAX_SCALE - places)
 
-    return _result(bind(rounded, value, digits.fill_null(0).clip(0, MAX_SCALE)), DECIMAL, operand)
+    def rounded(value: pl.Expr) -> pl.Expr:
+        units = divide_half_even(units_of(value, type_, MAX_SCALE), step) * step
+        return with_scale(checked_decimal(units, MAX_SCALE), pl.min_horizontal(scale_of(value, type_), places))
+
+    return _result(bind(rounded, value), DECIMAL, operand)
 
 
 def to_int(operand: Operand) -> Result:

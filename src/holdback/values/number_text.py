@@ -66,8 +66,6 @@ def parse(text: pl.Expr, scale: int | None = None, *, underscores: bool = False)
 
     Without `scale`, each value keeps the scale it was written with. `underscores` allows `_` after a digit.
     """
-    if underscores:
-        text = text.str.replace_all(r"([0-9])_+", "${1}")
     places = MAX_SCALE if scale is None else scale
     plain_form = rf"^[+-]?[0-9]{{1,{MAX_WHOLE_DIGITS}}}(?:\.[0-9]{{1,{places}}})?$" if places else r"^-?[0-9]{1,20}$"
 
@@ -75,7 +73,8 @@ def parse(text: pl.Expr, scale: int | None = None, *, underscores: bool = False)
         plain = parse_digits(text) if scale is None else text.cast(pl.Decimal(38, scale), strict=False)
         # Capturing groups are slow, so only the unusual spellings meet them.
         unusual = pl.when(~is_plain).then(text)
-        parts = pl.when(unusual.str.contains(_HAS_DIGITS)).then(text).str.extract_groups(_PARTS)
+        unusual = pl.when(unusual.str.contains(_HAS_DIGITS)).then(text)
+        parts = (unusual.str.replace_all(r"([0-9])_+", "${1}") if underscores else unusual).str.extract_groups(_PARTS)
         return pl.when(is_plain).then(plain).otherwise(bind(lambda parts: _from_parts(parts, scale), parts))
 
     return bind(lambda text: bind(either_way, text, text.str.contains(plain_form)), text)

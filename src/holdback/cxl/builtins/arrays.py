@@ -6,7 +6,7 @@ from holdback.cxl.builtins.calls import Closure
 from holdback.cxl.builtins.strings import joined
 from holdback.cxl.builtins.table import builtin
 from holdback.cxl.lowering.builder import Builder, Item
-from holdback.cxl.lowering.containers import within_limits
+from holdback.cxl.lowering.limits import within_limits
 from holdback.cxl.lowering.value import Value
 from holdback.values import ANY, ARRAY, text
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from holdback.cxl.builtins.table import Builtin, Parameter, builtins
 from holdback.cxl.lowering.builder import Builder
 from holdback.cxl.lowering.containers import index
+from holdback.cxl.lowering.dispatch import dispatch
 from holdback.cxl.lowering.value import Value, constant, mismatch, null
 from holdback.cxl.syntax.source import UNKNOWN_NAME, quoted
 from holdback.errors import Refused, did_you_mean
@@ -54,14 +55,14 @@ def call(build: Builder, receiver: Value, name: str, given: Sequence[Value | Clo
     with nullcontext() if fits is None else build.only_if(fits):
         cases, type_ = [[kind] for kind in entry.receivers], entry.result or receiver.type
         result = (
-            build.dispatch([receiver], cases, lower, type_, f"`{name}` is always null") if cases else lower(receiver)
+            dispatch(build, [receiver], cases, lower, type_, f"`{name}` is always null") if cases else lower(receiver)
         )
     return result if fits is None else result.where(fits)
 
 
 def narrowed(build: Builder, argument: Value, kinds: Sequence[Kind], type_: Type) -> Value:
     """An argument of one of these kinds as the one type in which they are passed on, and any other as null."""
-    return build.stored(build.dispatch([argument], [[kind] for kind in kinds], _narrowed, type_))
+    return build.stored(dispatch(build, [argument], [[kind] for kind in kinds], _narrowed, type_))
 
 
 def _suits(value: Value, kinds: Sequence[Kind]) -> bool:

@@ -6,9 +6,11 @@ import polars as pl
 
 from holdback.cxl.builtins.table import builtin
 from holdback.cxl.lowering.builder import Builder
-from holdback.cxl.lowering.containers import ENTRY_VALUE, KEY, entries_where, within_limits
+from holdback.cxl.lowering.containers import entries_where
+from holdback.cxl.lowering.limits import within_limits
 from holdback.cxl.lowering.value import Value
 from holdback.values import MAP, STRING, box, unbox
+from holdback.values.boxes import ENTRY_VALUE, KEY
 from holdback.values.edits import edited
 from holdback.values.series import listed
 

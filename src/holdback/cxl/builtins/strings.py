@@ -4,6 +4,7 @@ import polars as pl
 
 from holdback.cxl.builtins.table import builtin
 from holdback.cxl.lowering.builder import Builder
+from holdback.cxl.lowering.limits import bounded, concatenated
 from holdback.cxl.lowering.value import Value
 from holdback.values import STRING
 
@@ -75,7 +76,7 @@ def replace(build: Builder, text: Value, old: Value, new: Value) -> pl.Expr:
     if (growth := len(new.literal.encode()) - len(old.literal.encode())) > 0:
         whole = build.column(whole)
         found = whole.str.count_matches(old.literal, literal=True) if old.literal else whole.str.len_chars() + 1
-        whole = build.bounded(whole, whole.str.len_bytes() + found.cast(pl.Int64) * growth, "putting in ", new)
+        whole = bounded(build, whole, whole.str.len_bytes() + found.cast(pl.Int64) * growth, "putting in ", new)
     return whole.str.replace_all(old.literal, new.literal, literal=True)
 
 
@@ -137,7 +138,7 @@ def repeat(build: Builder, text: Value, count: Value) -> pl.Expr:
     "a-b",
 )
 def concat(build: Builder, text: Value, *parts: Value) -> pl.Expr:
-    return build.concatenated(text.expr, *(part.text().fill_null("") for part in parts))
+    return concatenated(build, text.expr, *(part.text().fill_null("") for part in parts))
 
 
 @builtin(
@@ -164,7 +165,7 @@ def joined(build: Builder, pieces: pl.Expr, separator: Value) -> pl.Expr:
     pieces, between = build.column(pieces), build.column(separator.expr)
     added = (pieces.list.len().cast(pl.Int64) - 1) * between.str.len_bytes()
     size = pieces.list.eval(pl.element().str.len_bytes()).list.sum() + added
-    return build.bounded(pieces, size, "putting in ", separator).list.join(between)
+    return bounded(build, pieces, size, "putting in ", separator).list.join(between)
 
 
 def _natural(count: Value) -> pl.Expr:
@@ -184,7 +185,7 @@ def _padded(build: Builder, text: Value, width: Value, fill: Value, *, in_front:
 def _repeated(build: Builder, text: pl.Expr, count: pl.Expr, other_bytes: pl.Expr, asked: Value) -> pl.Expr:
     text, count = build.column(text), build.column(count)
     size = (text.str.len_bytes() * count.cast(pl.Float64) + other_bytes) * (count > 0)
-    count = build.bounded(count, size, "a count of ", asked)
+    count = bounded(build, count, size, "a count of ", asked)
     copies = build.column(build.reached(pl.when(text == "").then(count.clip(0, 0)).otherwise(count)))
     build.reserve(copies * text.str.len_bytes())
     return text.str.head(0).str.pad_end(copies, "x").str.replace_all("x", text, literal=True)

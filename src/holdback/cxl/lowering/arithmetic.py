@@ -2,13 +2,15 @@
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
 
 import polars as pl
 
 from holdback.cxl.lowering.builder import Builder
+from holdback.cxl.lowering.dispatch import dispatch
+from holdback.cxl.lowering.limits import concatenated
 from holdback.cxl.lowering.value import FLOAT_REMEDY, Value, beside_decimals, constant, null, unified
 from holdback.values import FLOAT, INT, NUMBERS, STRING, Kind, decimals
 
@@ -28,7 +30,9 @@ _DECIMAL = {
 def calculate(build: Builder, symbol: str, left: Value, right: Value) -> Value:
     type_ = unified([left, right], f"`{symbol}`")
     cases = NUMBER_PAIRS + [(Kind.STRING, Kind.STRING)] * (symbol == "+")
-    return build.dispatch([left, right], cases, partial(_calculate, build, symbol), type_, f"`{symbol}` is always null")
+    return dispatch(
+        build, [left, right], cases, partial(_calculate, build, symbol), type_, f"`{symbol}` is always null"
+    )
 
 
 def float_beside_decimal(build: Builder, left: Value, right: Value, outcome: str) -> Value:
@@ -46,12 +50,21 @@ def negate(build: Builder, operand: Value) -> Value:
         if number.literal is not None:
             return negate(build, number)
         if number.kind is Kind.DECIMAL:
-            return build.decimal(decimals.negate(number.operand), [])
+            return decimal_result(build, decimals.negate(number.operand), [])
         if number.type == INT:
             build.fail(number.expr == LEAST_INT, "-(", number, ") is too large for an int")
         return Value(-number.expr, number.type)
 
-    return build.dispatch([operand], [[kind] for kind in NUMBERS], negated, operand.type, "`-` is always null")
+    return dispatch(build, [operand], [[kind] for kind in NUMBERS], negated, operand.type, "`-` is always null")
+
+
+def decimal_result(build: Builder, result: decimals.Result, operands: Sequence[Value], *what: str | Value) -> Value:
+    """The result of a decimal operation, whose overflow fails the row."""
+    value = build.stored(Value(result.value, result.type))
+    if not result.overflow.meta.is_literal():
+        lost = pl.all_horizontal(value.expr.is_null(), *(operand.expr.is_not_null() for operand in operands))
+        build.fail(lost, *what, " is too large for a decimal, which holds 20 digits before the point")
+    return value
 
 
 def divide_floats(build: Builder, a: pl.Expr, b: pl.Expr) -> pl.Expr:
@@ -63,14 +76,14 @@ def _calculate(build: Builder, symbol: str, left: Value, right: Value) -> Value:
     left, right = beside_decimals([left, right])
     kinds = {left.kind, right.kind}
     if Kind.STRING in kinds:
-        return Value(build.concatenated(left.expr, right.expr), STRING)
+        return Value(concatenated(build, left.expr, right.expr), STRING)
     if kinds == {Kind.FLOAT, Kind.DECIMAL}:
         return float_beside_decimal(build, left, right, f"so `{symbol}` gives null")
     if symbol == "/" or (symbol == "%" and (Kind.FLOAT not in kinds or build.lenient or right.type == INT)):
         right = _nonzero(build, symbol, left, right)
     if Kind.DECIMAL in kinds:
         result = _DECIMAL[symbol](left.operand, right.operand)
-        return build.decimal(result, [left, right], left, f" {symbol} ", right)
+        return decimal_result(build, result, [left, right], left, f" {symbol} ", right)
     if Kind.FLOAT in kinds:
         return Value(_floats(build, symbol, left.as_type(FLOAT), right.as_type(FLOAT)), FLOAT)
     return Value(_ints(build, symbol, left, right), INT)

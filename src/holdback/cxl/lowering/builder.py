@@ -1,6 +1,6 @@
 """Collecting steps, and knowing for which rows the current piece of the program counts as evaluated."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import count
@@ -9,15 +9,14 @@ from typing import NamedTuple
 import polars as pl
 from msgspec.structs import replace
 
-from holdback.cxl.lowering.value import CONVERSION_REMEDY, Value, mismatch, null
+from holdback.cxl.lowering.value import Value, mismatch, null
 from holdback.cxl.machine.loop import Expansion, Loop
 from holdback.cxl.machine.run import TEMPORARY
-from holdback.cxl.machine.steps import Apply, Assign, Case, Check, Log, Reserve, Step, Warn
+from holdback.cxl.machine.steps import Apply, Assign, Check, Log, Reserve, Step, Warn
 from holdback.cxl.syntax.source import Source
 from holdback.errors import Refused
-from holdback.values import ANY, NULL, STRING, Kind, Type, decimals, unbox
+from holdback.values import STRING, Kind
 
-MAX_BYTES = 10 * 2**20  # of a string, array or map that a program builds
 MAX_LOOP_DEPTH = 100
 MAX_COLUMNS = 60_000  # of intermediate results; an operation on Any values takes a few for each type
 _SHOWN_CHARACTERS = 60
@@ -81,10 +80,11 @@ class Builder:
         self._spot = before
 
     @contextmanager
-    def only_if(self, condition: pl.Expr) -> Iterator[None]:
-        before = self.guard, self.known
-        self.guard, self.known = self.column(self._guarded(condition)), dict(self.known)
-        yield
+    def only_if(self, condition: pl.Expr) -> Iterator[str]:
+        """Gives the column that is true for the rows that get inside."""
+        before, inside = (self.guard, self.known), self.name(self._guarded(condition))
+        self.guard, self.known = pl.col(inside), dict(self.known)
+        yield inside
         self.guard, self.known = before
 
     @contextmanager
@@ -123,70 +123,9 @@ class Builder:
         self.steps.append(Apply(function, tuple(self.name(self.reached(each)) for each in arguments), result))
         return pl.col(result)
 
-    def decimal(self, result: decimals.Result, operands: Sequence[Value], *what: str | Value) -> Value:
-        """The result of a decimal operation, whose overflow fails the row."""
-        value = self.stored(Value(result.value, result.type))
-        if not result.overflow.meta.is_literal():
-            lost = pl.all_horizontal(value.expr.is_null(), *(operand.expr.is_not_null() for operand in operands))
-            self.fail(lost, *what, " is too large for a decimal, which holds 20 digits before the point")
-        return value
-
-    def bounded(self, value: pl.Expr, size: pl.Expr, *what: str | Value) -> pl.Expr:
-        """Fails the rows whose new string would have too many bytes, and makes `value` null so that none is built."""
-        too_long = self.column(size > MAX_BYTES)
-        self.fail(too_long, *what, " makes a string larger than 10 MiB")
-        return pl.when(~too_long).then(value)
-
     def reserve(self, size: pl.Expr) -> None:
         """For a step that may take far more bytes for a row than its operands do."""
         self.steps.append(Reserve(self.name(size)))
-
-    def concatenated(self, *texts: pl.Expr) -> pl.Expr:
-        first, *rest = texts = tuple(text if text.meta.is_literal() else self.column(text) for text in texts)
-        size = pl.sum_horizontal((text.str.len_bytes().cast(pl.Int64) for text in texts), ignore_nulls=False)
-        return pl.concat_str(self.bounded(first, size, "joining these texts"), *rest)
-
-    def dispatch(
-        self,
-        operands: Sequence[Value],
-        cases: Iterable[Sequence[Kind]],
-        lower: Callable[..., Value],
-        type_: Type,
-        futile: str = "",
-    ) -> Value:
-        """`lower(*operands)` where their kinds are one of the cases, and null elsewhere.
-
-        Each case of an Any is lowered for itself and converted to `type_`. Without one, the result keeps its own type.
-        `futile` says what the result always is if no case can apply, for a warning.
-        """
-        settled = all(operand.type != ANY for operand in operands)
-        operands = [operand.known for operand in operands]
-        fitting = [case for case in cases if all(v.kind in (k, Kind.ANY) for v, k in zip(operands, case, strict=True))]
-        if not fitting:
-            if futile and all(operand.type != NULL for operand in operands):
-                kinds = " and ".join(operand.kind for operand in operands)
-                self.warn(f"with {kinds}, {futile}", CONVERSION_REMEDY)
-            return null(type_)
-        if any(operand.type == ANY for operand in operands):
-            return Value(pl.coalesce([self._case(operands, case, lower, type_) for case in fitting]), type_)
-        result = lower(*operands)
-        if settled or result.type == type_:
-            return result
-        result = self.stored(result)
-        return Value(result.as_type(type_), type_, unboxed=result if type_ == ANY else None)
-
-    def _case(self, operands: Sequence[Value], case: Sequence[Kind], lower: Callable[..., Value], type_: Type) -> str:
-        pairs = list(zip(operands, case, strict=True))
-        with self.only_if(pl.all_horizontal([value.holds(kind) for value, kind in pairs if value.type == ANY])):
-            condition = self._name_of(self.guard) or ""
-            with self.apart() as body:
-                unboxed = [
-                    self.stored(Value(unbox(value.expr, Type(kind)), Type(kind))) if value.type == ANY else value
-                    for value, kind in pairs
-                ]
-                result = self.assign(self.reached(self.stored(lower(*unboxed)).as_type(type_)))
-        self.steps.append(Case(body=body, result=result, condition=condition, dtype=type_.dtype))
-        return result
 
     def loop(
         self,

@@ -10,6 +10,7 @@ import polars as pl
 
 from holdback.cxl.lowering.arithmetic import NUMBER_PAIRS, float_beside_decimal
 from holdback.cxl.lowering.builder import Builder
+from holdback.cxl.lowering.dispatch import dispatch
 from holdback.cxl.lowering.value import Value, beside_decimals, unified
 from holdback.values import BOOL, CONTAINERS, DATES, FLOAT, NULL, NUMBERS, Kind, decimals, unbox_value
 
@@ -51,8 +52,8 @@ def order(build: Builder, symbol: str, left: Value, right: Value) -> pl.Expr:
 
 def _dispatch(build: Builder, symbol: str, left: Value, right: Value, others: tuple[Kind, ...]) -> pl.Expr:
     cases = NUMBER_PAIRS + [(kind, kind) for kind in others]
-    return build.dispatch(
-        [left, right], cases, partial(_compare, build, symbol), BOOL, f"`{symbol}` is never true"
+    return dispatch(
+        build, [left, right], cases, partial(_compare, build, symbol), BOOL, f"`{symbol}` is never true"
     ).expr
 
 
@@ -80,8 +81,8 @@ def _compare(build: Builder, symbol: str, left: Value, right: Value) -> Value:
 def _same_contents(left: pl.Series, right: pl.Series) -> pl.Series:
     # Only boxes that may spell one value in two ways, or hold a NaN, need to be opened.
     same = left == right
-    doubtful = (left.str.contains(r"\x1f1*(2|0[fd])") | right.str.contains(r"\x1f1*0[fd]")) & same.is_not_null()
-    rows = doubtful.arg_true()
+    respelled = left.str.contains(r"\x1f1*(2|0[fd])") | right.str.contains(r"\x1f1*0[fd]")
+    rows = (respelled & (~same | left.str.contains("fNaN", literal=True)) & same.is_not_null()).arg_true()
     pairs = zip(left.gather(rows), right.gather(rows), strict=True)
     return same.scatter(rows, pl.Series([_same(unbox_value(a), unbox_value(b)) for a, b in pairs], dtype=pl.Boolean))
 

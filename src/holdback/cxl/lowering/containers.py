@@ -4,19 +4,15 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from holdback.cxl.lowering.builder import MAX_BYTES, Builder, Item
+from holdback.cxl.lowering.builder import Builder, Item
+from holdback.cxl.lowering.dispatch import dispatch
+from holdback.cxl.lowering.limits import within_limits
 from holdback.cxl.lowering.value import Value
 from holdback.cxl.syntax.expressions import MAP_KEY, MAP_KEY_RULE
 from holdback.values import ANY, ARRAY, MAP, STRING, Kind
-from holdback.values.boxes import MARKER, entry_of
-from holdback.values.edits import MAX_LEVELS
-
-KEY = pl.element().struct.field("key")
-ENTRY_VALUE = pl.element().struct.field("value")
+from holdback.values.boxes import KEY, entry_of
 
 _UNBOUNDED = (Kind.STRING, Kind.ARRAY, Kind.MAP, Kind.ANY)
-# Each level of a box adds a 1 to the markers in it. The second branch is an empty array or map one level further in.
-_TOO_DEEP = f"{MARKER}1{{{MAX_LEVELS - 2}}}(1+0|[02][am]({MARKER}1*0|$))"
 
 
 def array(build: Builder, items: Sequence[Value]) -> Value:
@@ -43,20 +39,6 @@ def check_key(build: Builder, key: Value, earlier: pl.Expr | None) -> pl.Expr:
     return build.column(pl.concat_list(earlier, written))
 
 
-def within_limits(build: Builder, container: Value) -> Value:
-    """Fails the rows where it is too large, and makes it null there so that it grows no further."""
-    lists = build.column(container.expr)
-    boxes = lists if container.type == ARRAY else build.column(lists.list.eval(ENTRY_VALUE))
-    size = boxes.list.eval(pl.element().str.len_bytes().fill_null(1).cast(pl.Int64)).list.sum()
-    if container.type == MAP:
-        size += lists.list.eval(KEY.str.len_bytes().cast(pl.Int64)).list.sum()
-    large = build.column(size > MAX_BYTES)
-    deep = build.column(boxes.list.eval(pl.element().str.contains(_TOO_DEEP)).list.any())
-    build.fail(large, f"this {container.type} would be larger than 10 MiB")
-    build.fail(deep, f"this {container.type} would be nested more than {MAX_LEVELS} levels deep")
-    return Value(pl.when(~(large | deep)).then(lists), container.type)
-
-
 def index(build: Builder, receiver: Value, position: Value) -> Value:
     def element(container: Value, at: Value) -> Value:
         lists = build.column(container.expr)
@@ -68,7 +50,7 @@ def index(build: Builder, receiver: Value, position: Value) -> Value:
     if receiver.known.type == ANY and position.type == STRING:
         return Value(entry_of(receiver.expr, position.expr), ANY)
     cases = [(Kind.ARRAY, Kind.INT), (Kind.MAP, Kind.STRING)]
-    return build.dispatch([receiver, position], cases, element, ANY, "indexing always gives null")
+    return dispatch(build, [receiver, position], cases, element, ANY, "indexing always gives null")
 
 
 def entries_where(build: Builder, entries: pl.Expr, key: Value, same: bool) -> pl.Expr:
@@ -80,5 +62,5 @@ def entries_where(build: Builder, entries: pl.Expr, key: Value, same: bool) -> p
 
 
 def _built(build: Builder, container: Value, parts: Sequence[Value]) -> Value:
-    bounded = all(part.literal is not None or part.kind not in _UNBOUNDED for part in parts)
-    return container if bounded else within_limits(build, container)
+    small = all(part.literal is not None or part.kind not in _UNBOUNDED for part in parts)
+    return container if small else within_limits(build, container)

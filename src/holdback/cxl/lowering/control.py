@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from holdback.cxl.lowering import comparison, containers, names
+from holdback.cxl.lowering import comparison, names
 from holdback.cxl.lowering.builder import Item
 from holdback.cxl.lowering.environment import Environment
+from holdback.cxl.lowering.limits import within_limits
 from holdback.cxl.lowering.value import Value, choose, mismatch
 from holdback.cxl.syntax import tree
 from holdback.cxl.syntax.source import UNKNOWN_NAME, quoted
@@ -94,4 +95,4 @@ def comprehension(lowering: Lowering, node: tree.Comprehension, env: Environment
         with build.only_if(keep):
             return Item(lowering.lower(node.item, inner).boxed(), keep)
 
-    return containers.within_limits(build, Value(build.loop(lists, body), ARRAY))
+    return within_limits(build, Value(build.loop(lists, body), ARRAY))

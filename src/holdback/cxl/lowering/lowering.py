@@ -9,7 +9,7 @@ from holdback.cxl.builtins import calls
 from holdback.cxl.lowering import arithmetic, comparison, containers, control, names
 from holdback.cxl.lowering.builder import Builder, too_large
 from holdback.cxl.lowering.environment import Binding, Environment
-from holdback.cxl.lowering.value import CONDITION_REMEDY, CONVERSION_REMEDY, Value, choose, constant, mismatch, require
+from holdback.cxl.lowering.value import CONDITION_REMEDY, CONVERSION_REMEDY, Value, constant, mismatch, require
 from holdback.cxl.machine.run import READ_SEPARATOR
 from holdback.cxl.machine.steps import Begin
 from holdback.cxl.scope import Scope, Variable
@@ -146,7 +146,7 @@ class Lowering:
             case tree.Literal():
                 return constant(node.value)
             case tree.Name():
-                return self._name(node, env)
+                return names.resolve(self, node.parts, env)
             case tree.Dollar():
                 return names.variable(self, node.namespace, node.name, env)
             case tree.AggregateFunction() if not env.module:
@@ -190,20 +190,6 @@ class Lowering:
             case tree.Call():
                 return self._call(node, env)
         raise mismatch("a closure cannot stand here", "only `filter`, `map`, `flat_map`, `find` and `any` take one")
-
-    def _name(self, node: tree.Name, env: Environment) -> Value:
-        if node.parts[0] != "it" or len(node.parts) == 1:
-            return names.resolve(self, node.parts, env)
-        # `it.length` is the method, but a map's own key comes first, as it would for any other loop name.
-        value = names.resolve(self, ["it"], env)
-        for name in node.parts[1:]:
-            key = self.build.stored(containers.index(self.build, value, constant(name)))
-            if calls.takes_no_arguments(name):
-                with self.build.only_if(key.expr.is_null()):
-                    result = self.build.stored(calls.call(self.build, value, name, []))
-                key = self.build.stored(choose([key.expr.is_not_null()], [key, result]))
-            value = key
-        return value
 
     def _call(self, node: tree.Call, env: Environment) -> Value:
         if called := names.function_called(self.scope, node, env):

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import partial, reduce
 from typing import TYPE_CHECKING
 
+from holdback.cxl.builtins import calls
 from holdback.cxl.lowering import containers
+from holdback.cxl.lowering.builder import Builder
 from holdback.cxl.lowering.environment import Environment
-from holdback.cxl.lowering.value import Value, constant, in_box, mismatch, null
+from holdback.cxl.lowering.value import Value, choose, constant, in_box, mismatch, null
 from holdback.cxl.modules import Module
 from holdback.cxl.scope import Scope
 from holdback.cxl.syntax import tree
@@ -23,6 +26,8 @@ NAMESPACES = ("pipeline", "source", "record", "vars", "config", "doc", "window")
 
 def resolve(lowering: Lowering, parts: Sequence[str], env: Environment) -> Value:
     first, *rest = parts
+    if rest and first == "it":
+        return reduce(partial(_key_or_method, lowering.build), rest, resolve(lowering, [first], env))
     if rest and (module := env.imports.get(first)) and rest[0] in module.members:
         return _keys(lowering, _module_constant(lowering, module, rest[0]), rest[1:])
     if column := column_named(lowering.scope, parts, env):
@@ -103,6 +108,16 @@ def _keys(lowering: Lowering, value: Value, keys: Sequence[str]) -> Value:
     for key in keys:
         value = lowering.build.stored(containers.index(lowering.build, value, constant(key)))
     return value
+
+
+def _key_or_method(build: Builder, value: Value, name: str) -> Value:
+    """`it.length` is the method, but a map's own key comes first, as it would for any other loop name."""
+    key = build.stored(containers.index(build, value, constant(name)))
+    if not calls.takes_no_arguments(name):
+        return key
+    with build.only_if(key.expr.is_null()):
+        result = build.stored(calls.call(build, value, name, []))
+    return build.stored(choose([key.expr.is_not_null()], [key, result]))
 
 
 def _module_constant(lowering: Lowering, module: Module, name: str) -> Value:

@@ -134,7 +134,8 @@ class _Progress:
             self.finished |= over
 
     def _pass_on_writes(self, body: Run, parents: pl.Series) -> None:
-        for variable, written in body.writes:
+        for variable, parts in body.writes.items():
+            written = pl.concat(parts).unique(ROW, keep="last")
             rows, values = parents.gather(written[ROW]), written[variable.column]
             self.run.write(variable, rows, values)
             if variable.column in self.run.frame:

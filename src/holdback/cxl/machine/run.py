@@ -33,7 +33,7 @@ class Run:
         self.alive: pl.Series | None = None  # None: all of them
         self.field, self.read = field, read  # of the current statement
         self.failures: list[pl.DataFrame] = []  # ROW, its place in the input, and the reason
-        self.writes: list[tuple[Variable, pl.DataFrame]] = []  # ROW and the variable's column
+        self.writes: dict[Variable, list[pl.DataFrame]] = {}  # ROW and the variable's column
         self.messages: list[tuple[int, pl.Series]] = []
         self._origins: pl.Series | None = None  # each row's place in the input, once the frame has been compacted
 
@@ -79,8 +79,7 @@ class Run:
         self.failures.append(failures.with_columns(self._in_input(rows).alias(ROW)))
 
     def write(self, variable: Variable, rows: pl.Series, values: pl.Series) -> None:
-        written = pl.DataFrame({ROW: self._in_input(rows), variable.column: values})
-        self.writes.append((variable, written))
+        self.writes.setdefault(variable, []).append(pl.DataFrame({ROW: self._in_input(rows), variable.column: values}))
 
     def gather(self, columns: Iterable[str], rows: pl.Series) -> pl.DataFrame:
         """The column `rows`, and beside it the given columns of the rows that it numbers."""
@@ -88,7 +87,7 @@ class Run:
 
     def survivors(self, outputs: Iterable[tuple[str, str]] = (), without: Iterable[str] = ()) -> pl.DataFrame:
         """The living rows with no temporaries, and each output (a name and the column that holds it) set."""
-        columns = {name: self.frame[name] for name in without_temporaries(self.frame, without)}
+        columns = {name: self.frame[name] for name in _without_temporaries(self.frame, without)}
         columns |= {name: self.frame[source] for name, source in outputs}
         return self.only_living(_frame_of(columns, self.frame.height))
 
@@ -100,15 +99,11 @@ class Run:
             return None
         return self._input_rows(pl.concat(self.failures), without)
 
-    def written(self, without: Iterable[str] = ()) -> dict[Variable, pl.DataFrame]:
-        by_variable: dict[Variable, list[pl.DataFrame]] = {}
-        for variable, values in self.writes:
-            by_variable.setdefault(variable, []).append(values)
+    def written(self) -> dict[Variable, pl.DataFrame]:
+        """The input rows that wrote each variable, with the last value that they wrote."""
         return {
-            variable: self._input_rows(
-                parts[0] if len(parts) == 1 else pl.concat(parts).unique(ROW, keep="last"), without
-            )
-            for variable, parts in by_variable.items()
+            variable: self._input_rows(parts[0] if len(parts) == 1 else pl.concat(parts).unique(ROW, keep="last"))
+            for variable, parts in self.writes.items()
         }
 
     def flush_log(self) -> None:
@@ -116,18 +111,18 @@ class Run:
             for message in messages:
                 log.log(level, "%s", message)
 
-    def _input_rows(self, marks: pl.DataFrame, without: Iterable[str]) -> pl.DataFrame:
+    def _input_rows(self, marks: pl.DataFrame, without: Iterable[str] = ()) -> pl.DataFrame:
         marks = marks if marks[ROW].is_sorted() else marks.sort(ROW)
         rows = marks[ROW]
         found = self.input[rows]
-        columns = {name: found[name] for name in without_temporaries(self.input, without)}
+        columns = {name: found[name] for name in _without_temporaries(self.input, without)}
         return _frame_of(columns | {column.name: column for column in marks if column.name != ROW}, marks.height)
 
     def _in_input(self, rows: pl.Series) -> pl.Series:
         return rows if self._origins is None else self._origins.gather(rows)
 
 
-def without_temporaries(frame: pl.DataFrame, others: Iterable[str]) -> Iterator[str]:
+def _without_temporaries(frame: pl.DataFrame, others: Iterable[str]) -> Iterator[str]:
     unwanted = set(others)
     return (name for name in frame.columns if not name.startswith(TEMPORARY) and name not in unwanted)
 

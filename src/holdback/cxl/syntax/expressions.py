@@ -19,7 +19,7 @@ MAP_KEY_RULE = r"a key may begin with a backslash only as \@name, \#text or \\na
 _DEFAULT, _OR, _AND, _NOT, _COMPARE, _SUM, _PRODUCT, _NEGATE = range(1, 9)
 _BINDING = {"??": _DEFAULT, "or": _OR, "and": _AND, "+": _SUM, "-": _SUM, "*": _PRODUCT, "/": _PRODUCT, "%": _PRODUCT}
 _BINDING |= dict.fromkeys(COMPARISONS, _COMPARE)
-_WORDS = {"null": None, "true": True, "false": False}
+WORDS = {"null": None, "true": True, "false": False}
 _HINTS = {
     "break": "a line break ends an expression: join the lines, or name a part of it with `let`",
     "=": "compare with `==`; set a column with `emit name = value`",
@@ -143,7 +143,7 @@ class ExpressionParser:
             case "literal":
                 return tree.Literal(token.at, token.value)
             case "null" | "true" | "false":
-                return tree.Literal(token.at, _WORDS[token.kind])
+                return tree.Literal(token.at, WORDS[token.kind])
             case "name" | "it":
                 return self._named(token)
             case "now":
@@ -171,7 +171,10 @@ class ExpressionParser:
         if self.peek().kind == "(" and token.text in AGGREGATES:
             return tree.AggregateFunction(token.at, token.text, self._function_arguments())
         if self.peek().kind == "(" and self.peek().at == token.at + len(token.text):
-            remedy = f"call a method on a value, as in `x.{token.text[:60]}()`, or a function of a module"
+            name = token.text[:60]
+            remedy = (
+                f"a method is `x.{name}()`; a function is `module.{name}(x)`, or `{name}.call(x)` in its own module"
+            )
             raise self.refusal(token.at, f"{quoted(token.text)} cannot be called: CXL has no free functions", remedy)
         return tree.Name(token.at, (token.text, *self._fields()))
 

@@ -61,13 +61,13 @@ class Validations:
                 )
             test = (text(pl.col(field), self.output.columns[field]) != "").fill_null(False)
         elif called and field:
-            test = compile_call(config.check, field, list(plain(config.args).values()), scope, self.program)
+            test = compile_call(config.check, field, list(plain(config.args).values()), scope, self.program.imports)
         if config.args and not isinstance(test, Expression):
             raise Refused(
                 "only a module's function takes `args`", at=config.check, remedy="write the values in the check"
             )
         if test is None:
-            test = compile_expression(config.check, scope, condition=True, imports=self.program)
+            test = compile_expression(config.check, scope, condition=True, imports=self.program.imports)
         name = config.name or (f"{field}:{config.check}" if field else config.check)
         read = {field} if isinstance(test, pl.Expr) else test.columns
         inputs = {column for name in read if name for column in self.program.reads_for(name)}
