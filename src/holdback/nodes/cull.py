@@ -8,15 +8,16 @@ import polars as pl
 from holdback.config import Model
 from holdback.cxl import compile_rules
 from holdback.errors import Refused
-from holdback.nodes.evaluation import sift
+from holdback.nodes.evaluation import deal
 from holdback.nodes.failures import WHY
-from holdback.nodes.partitioned import GROUP, POSITION, PartitionConfig, PartitionedStep
+from holdback.nodes.partitioned import POSITION, PartitionConfig, PartitionedStep
 from holdback.nodes.run import Run
 from holdback.nodes.step import Feed, OneInputNode, Site, Step
-from holdback.runtime import Notes, Rows, fold, lookup, park, stack
-from holdback.values import DETAIL, hidden
+from holdback.runtime import Notes, Rows, lookup, numbered, park, settled, stack
+from holdback.values import hidden
 
 _REMOVED, _FAULT = hidden("removed"), hidden("fault")
+_OWN_FAULT = pl.struct(WHY).alias(_FAULT)
 
 
 class CullRule(Model, frozen=True):
@@ -49,26 +50,26 @@ class Cull(PartitionedStep):
             raise Refused(f"the Cull `{self.label}` has no rules", code="E200", at=self.label, remedy="add one")
         conditions = [rule.drop_group_when for rule in config.rules]
         self.rules = compile_rules(conditions, self.scope(self.input), list(self.partition_by))
-        self.ports = dict.fromkeys(("main", config.removed_to), self.input.but(order=(), emitted=None))
+        self.ports = dict.fromkeys(("main", config.removed_to), self.layout)
 
     def run(self, inputs: Sequence[Rows], run: Run) -> Mapping[str, Rows]:
         variables = self.variables.columns(self.rules.variables, self.input, run)
-        rows = park(self.arrange(inputs[0].noting(self._keyable), self.grouping.keys)).stream(run.engine)
-        groups = fold(rows.map(partial(self._contribute, variables)), [GROUP], self._merge, first_by=POSITION)
-        verdicts = park(groups.map(partial(self._decide, variables)))
-        judged = park(lookup(rows, verdicts, [GROUP]).noting(self._reject)).stream(run.engine)
-        return {port: judged.map(partial(self._branch, port != "main")) for port in self.ports}
+        rows = settled(numbered(inputs[0].noting(self._key), POSITION))
+        groups = self.groups(rows.map(partial(self._contribute, variables)), self._merge)
+        verdicts = groups.map(partial(self._decide, self.variables.of_groups(variables)))
+        judged = lookup(rows, park(verdicts), self.keys).noting(self._branch)
+        return {port: self.arrange(branch, self.order_by) for port, branch in deal(judged, self.ports).items()}
 
-    def _keyable(self, frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
+    def _key(self, frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
         passed, failed = self.grouping.sift(frame)
         self.fail(notes, failed)
-        return passed
+        return passed.with_columns(**self.grouping.keys)
 
     def _contribute(self, variables: list[pl.Expr], frame: pl.DataFrame) -> pl.DataFrame:
-        outcome = self.rules.contribute(frame.with_columns(variables), pl.col(POSITION))
-        known = [GROUP, POSITION, *self.partition_by]
-        states = outcome.rows[[*known, *self.rules.state_columns(outcome.rows.columns)]]
-        return states if outcome.failed is None else stack([states, outcome.failed.select(*known, _fault())])
+        outcome = self.rules.contribute(frame.with_columns(variables), self.input.arrival(POSITION))
+        states = self.rules.state_columns(outcome.rows.columns)
+        faults = [] if outcome.failed is None else [self.members(outcome.failed, *self.partition_by, _OWN_FAULT)]
+        return stack([self.members(outcome.rows, *self.partition_by, *states), *faults])
 
     def _merge(self, columns: Sequence[str]) -> list[pl.Expr]:
         states = [state for aggregator in self.rules.aggregators for state in aggregator.merge(columns)]
@@ -76,22 +77,17 @@ class Cull(PartitionedStep):
         return [*states, *faults]
 
     def _decide(self, variables: list[pl.Expr], groups: pl.DataFrame) -> pl.DataFrame:
-        passed, failed = self.rules.finish(groups.with_columns(self.variables.of_groups(variables)))
-        earlier = pl.col(_FAULT) if _FAULT in groups else pl.lit(None, pl.Struct(dict.fromkeys(WHY, pl.String)))
-        verdicts = passed.select(GROUP, earlier.alias(_FAULT), pl.any_horizontal(*self.rules.emitted).alias(_REMOVED))
-        if failed is None:
-            return verdicts
-        return stack([verdicts, failed.select(GROUP, pl.coalesce(earlier, _fault()).alias(_FAULT))])
+        """Whether each group is removed, or why it fails. An error in one of its rows comes before its own."""
+        passed, failed = self.rules.finish(groups.with_columns(variables))
+        verdicts = passed.with_columns(pl.any_horizontal(*self.rules.emitted).alias(_REMOVED))
+        if failed is not None:
+            fault = pl.coalesce(_FAULT, _OWN_FAULT) if _FAULT in failed else _OWN_FAULT
+            verdicts = stack([verdicts, failed.with_columns(fault)])
+        return verdicts[[name for name in (*self.keys, *self.placing, _REMOVED, _FAULT) if name in verdicts]]
 
-    def _reject(self, frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
-        why = {name: pl.col(_FAULT).struct.field(name) for name in WHY}
-        passed, failed = sift(frame, why[DETAIL].is_not_null(), why)
-        self.fail(notes, failed)
-        return self.input.trim(passed, _REMOVED)
-
-    def _branch(self, removed: bool, frame: pl.DataFrame) -> pl.DataFrame:
-        return frame.filter(pl.col(_REMOVED) == removed).drop(_REMOVED)
-
-
-def _fault() -> pl.Expr:
-    return pl.struct(WHY).alias(_FAULT)
+    def _branch(self, frame: pl.DataFrame, notes: Notes) -> list[pl.DataFrame]:
+        if _FAULT in frame:
+            self.fail(notes, frame.drop_nulls(_FAULT).unnest(_FAULT))
+            frame = frame.filter(pl.col(_FAULT).is_null())
+        rows = self.input.trim(frame, *self.placing)
+        return [rows.filter(~frame[_REMOVED]), rows.filter(frame[_REMOVED])]

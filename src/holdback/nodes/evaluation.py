@@ -1,12 +1,14 @@
-"""Small steps on one batch that several kinds of node share."""
+"""Small steps that several kinds of node share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain
 
 import polars as pl
 
 from holdback.cxl import Expression
-from holdback.runtime import stack
-from holdback.values import DETAIL, FIELD, VALUE, Columns, Sifted, group_key, hidden, text, unkeyable
+from holdback.runtime import Notes, Rows, Stream, Table
+from holdback.runtime.blocks import Block
+from holdback.values import DETAIL, FIELD, VALUE, Columns, Sifted, convert, group_key, hidden, text, unkeyable
 
 INDEX = hidden("index")  # a row's place in its batch
 ARRIVAL = hidden("arrival")  # as `Layout.arrival` gives it
@@ -22,21 +24,28 @@ def attempt(expression: Expression, frame: pl.DataFrame, into: str, fault: str) 
     return passed.drop(INDEX)
 
 
-def attempt_all(expressions: Mapping[str, Expression], frame: pl.DataFrame) -> Sifted:
-    """Each value goes in the column of its name. A row stops at its first failure."""
-    faults = []
-    for into, expression in expressions.items():
-        frame, failed = expression.evaluate(frame, into)
-        faults += [] if failed is None else [failed]
-    return Sifted(frame, stack(faults) if faults else None)
-
-
 def sift(frame: pl.DataFrame, failing: pl.Expr | pl.Series, why: Mapping[str, pl.Expr]) -> Sifted:
     """`failing` is never null."""
     mask = frame.select(failing).to_series() if isinstance(failing, pl.Expr) else failing
     if not mask.any():
         return Sifted(frame)
     return Sifted(frame.filter(~mask), frame.filter(mask).with_columns(**why))
+
+
+def widened(columns: Columns, common: Columns) -> list[pl.Expr]:
+    """Those of the columns whose common type is another than their own, converted to it."""
+    changed = {name: type_ for name, type_ in columns.items() if type_ != common[name]}
+    return [convert(pl.col(name), type_, common[name]).alias(name) for name, type_ in changed.items()]
+
+
+def deal(branches: Stream[list[pl.DataFrame]], ports: Collection[str]) -> dict[str, Rows]:
+    """Each item has a frame for each port. They are parked apart, so that no port reads the rows of the others."""
+
+    def keep(items: Iterable[list[pl.DataFrame]], notes: Notes) -> list[list[Block]]:
+        return [[notes.store.keep(frame) for frame in frames] for frames in items]
+
+    by_port = zip(*chain.from_iterable(branches.results(keep)), strict=True)
+    return {port: Table(blocks).stream(branches.engine) for port, blocks in zip(ports, by_port, strict=True)}
 
 
 class Grouping:

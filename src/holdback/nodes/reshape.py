@@ -1,6 +1,6 @@
 """A Reshape: rules change a group's rows and add rows to it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Literal
 
@@ -10,14 +10,15 @@ from msgspec import Struct
 from holdback.config import Model
 from holdback.cxl import Expression, compile_expression
 from holdback.errors import Refused
-from holdback.nodes.evaluation import INDEX
+from holdback.nodes.evaluation import INDEX, widened
 from holdback.nodes.failures import BLAME, ROLE, STAGE, WHY, Role
 from holdback.nodes.origin import ORIGIN
-from holdback.nodes.partitioned import GROUP, POSITION, PartitionConfig, PartitionedStep
+from holdback.nodes.partitioned import POSITION, PartitionConfig, PartitionedStep
 from holdback.nodes.run import Run
 from holdback.nodes.step import ONLY_PORT, Feed, OneInputNode, Site, Step
-from holdback.runtime import Notes, Rows, SortKey, Table, fold, lookup, park, sort, stack
+from holdback.runtime import Notes, Rows, SortKey, Table, first_rows, lookup, numbered, park, settled, sort
 from holdback.values import CATEGORY, DETAIL, EXTRAS, FIELD, convert, hidden, text, unify
+from holdback.values.series import spread
 
 _RULE, _AT_FAULT = hidden("rule"), hidden("at fault")
 _CONFLICT = "mutation_conflict"
@@ -57,8 +58,14 @@ class _Rule(Struct, frozen=True):
     sets: dict[str, Expression]
     overrides: dict[str, Expression]
 
-    def column(self, purpose: str = "when", name: str = "") -> str:
-        return hidden(f"rule {self.number} {purpose} {name}")
+    @property
+    def picked(self) -> str:
+        """The column that marks its triggers."""
+        return hidden(f"rule {self.number}")
+
+    def column(self, verb: str, name: str) -> str:
+        """The one that holds a new value until it is applied."""
+        return f"{self.picked} {verb} {name}"
 
 
 class Reshape(PartitionedStep):
@@ -67,8 +74,12 @@ class Reshape(PartitionedStep):
         self.columns = dict(self.input.columns)
         self.rules = [self._compile(number, rule) for number, rule in enumerate(node.config.rules)]
         self.multiplies = any(rule.config.synthesize for rule in self.rules)
-        self.layout = self.input.but(columns=self.columns, order=(), emitted=None)
+        self.layout = self.layout.but(columns=self.columns)
         self.ports = {ONLY_PORT: self.layout}
+        # Rows are ordered by the values that they came with, which a rule may overwrite.
+        self.sorted_by = {hidden(f"order by {at}"): key.value for at, key in enumerate(self.order_by)}
+        copied = (key._replace(value=pl.col(name)) for name, key in zip(self.sorted_by, self.order_by, strict=True))
+        self.within = [SortKey(pl.col(_RULE)), *copied]
 
     def _compile(self, number: int, rule: ReshapeRule) -> _Rule:
         sets, overrides = rule.mutate.set if rule.mutate else {}, rule.synthesize.overrides if rule.synthesize else {}
@@ -96,54 +107,54 @@ class Reshape(PartitionedStep):
     def run(self, inputs: Sequence[Rows], run: Run) -> Mapping[str, Rows]:
         parts = [part for rule in self.rules for part in (rule.when, *rule.sets.values(), *rule.overrides.values())]
         variables = self.variables.columns([one for part in parts for one in part.variables], self.input, run)
-        arranged = self.arrange(inputs[0], self._keys())
-        rows = park(arranged.noting(partial(self._evaluate, variables))).stream(run.engine)
+        rows = settled(numbered(inputs[0], POSITION).noting(partial(self._evaluate, variables)))
+        rows = lookup(rows, park(self.groups(rows.map(self.members))), self.keys)
         if faults := run.engine.notes.blocks.pop((self.number, "faults"), None):
-            first = pl.exclude(GROUP).min_by(pl.struct(_RULE, _AT_FAULT))
-            firsts = park(fold(Table(faults).stream(run.engine), [GROUP], lambda _: [first]))
-            rows = lookup(rows, firsts, [GROUP]).noting(self._reject)
-        rows = rows.noting(self._apply)
-        if self.multiplies:
-            rows = sort(rows, [SortKey(pl.col(GROUP)), SortKey(pl.col(_RULE))])
-        return {ONLY_PORT: rows.map(self.layout.trim)}
+            rows = lookup(rows, self._first_faults(Table(faults).stream(run.engine)), self.keys).noting(self._reject)
+        return {ONLY_PORT: self.arrange(rows.noting(self._apply), self.within)}
 
     def _keys(self) -> dict[str, pl.Expr]:
+        """Here an empty or unkeyable value counts as null."""
         keys = dict(self.grouping.keys)
-        for (name, type_), column in zip(self.partition_by.items(), self.grouping.keys, strict=False):
+        for (name, type_), column in zip(self.partition_by.items(), self.keys, strict=False):
             usable = (text(pl.col(name), type_) != "") & ~self.grouping.unfit.get(name, pl.lit(False))
             keys[column] = pl.when(usable).then(keys[column])
         return keys
 
     def _evaluate(self, variables: list[pl.Expr], frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
-        """Adds every rule's values as hidden columns, and notes each row's first fault."""
-        frame, faults = frame.with_columns(variables).with_row_index(INDEX), []
+        """Adds every rule's values as hidden columns, and notes the faults."""
+        frame = frame.with_columns(**self._keys(), **self.sorted_by)
+        rows, added = frame.with_columns(variables).with_row_index(INDEX), []
 
-        def note(rows: pl.DataFrame, rule: _Rule, names: str) -> None:
-            place = {_RULE: pl.lit(rule.number), STAGE: pl.lit(f"{self.stage}:{names}")}
-            faults.append(rows.select(GROUP, *WHY, **place, **{_AT_FAULT: POSITION, BLAME: ORIGIN}))
+        def note(failed: pl.DataFrame, rule: _Rule, culprits: str) -> None:
+            where = pl.lit(rule.number).alias(_RULE), pl.lit(f"{self.stage}:{culprits}").alias(STAGE)
+            known = *self.keys, *self.sorted_by, *self.input.order, POSITION, ORIGIN, *WHY
+            notes.put((self.number, "faults"), failed.select(*known, *where))
 
-        def add(rule: _Rule, column: str, expression: Expression, rows: pl.DataFrame) -> pl.DataFrame:
-            passed, failed = expression.evaluate(rows, column)
+        def evaluate(rule: _Rule, expression: Expression, chosen: pl.DataFrame, into: str) -> pl.Series:
+            passed, failed = expression.evaluate(chosen, into)
             if failed is not None:
                 note(failed, rule, rule.config.name)
-            return frame.join(passed[[INDEX, column]], on=INDEX, how="left", maintain_order="left")
+            added.append(spread(passed[into], passed[INDEX], frame.height))
+            return added[-1]
 
         for rule in self.rules:
-            frame = add(rule, rule.column(), rule.when, frame)
-            triggers = frame.filter(rule.column())
+            rows = rows.with_columns(evaluate(rule, rule.when, rows, rule.picked))
+            triggers = rows.filter(rule.picked)
             for name, value in rule.sets.items():
-                frame = add(rule, rule.column("set", name), value, triggers)
+                evaluate(rule, value, triggers, rule.column("sets", name))
                 for earlier in (other for other in self.rules[: rule.number] if name in other.sets):
-                    both = f"{earlier.config.name}+{rule.config.name}"
-                    detail = f"the rules `{earlier.config.name}` and `{rule.config.name}` both set `{name}` on one row"
-                    why = dict.fromkeys(WHY) | {CATEGORY: _CONFLICT, DETAIL: detail, FIELD: str(name)}
-                    clashing = triggers.filter(earlier.column())
-                    note(clashing.with_columns(**{n: pl.lit(v, pl.String) for n, v in why.items()}), rule, both)
+                    clashing = triggers.filter(earlier.picked).with_columns(**_conflict(earlier, rule, name))
+                    note(clashing, rule, f"{earlier.config.name}+{rule.config.name}")
             for name, value in rule.overrides.items():
-                frame = add(rule, rule.column("override", name), value, triggers)
-        if faults:
-            notes.put((self.number, "faults"), stack(faults).unique(_AT_FAULT, keep="first", maintain_order=True))
-        return frame
+                evaluate(rule, value, triggers, rule.column("overrides", name))
+        return frame.hstack(added)
+
+    def _first_faults(self, faults: Rows) -> Table:
+        """Of each group: rules are taken in order, and each rule's rows in order."""
+        faults = sort(faults, [*self.within, *self.input.order_keys, SortKey(pl.col(POSITION))])
+        culprit = pl.col(POSITION).alias(_AT_FAULT), pl.col(ORIGIN).alias(BLAME)
+        return park(first_rows(faults.map(lambda frame: frame.select(*self.keys, *WHY, STAGE, *culprit)), self.keys))
 
     def _reject(self, frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
         role = pl.when(pl.col(_AT_FAULT) == pl.col(POSITION)).then(Role.TRIGGER.value).otherwise(Role.COLLATERAL.value)
@@ -154,20 +165,28 @@ class Reshape(PartitionedStep):
         return frame.filter(pl.col(_AT_FAULT).is_null())
 
     def _apply(self, frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
-        def values(rule: _Rule, purpose: str, given: Mapping[str, Expression]) -> dict[str, pl.Expr]:
-            return {n: convert(pl.col(rule.column(purpose, n)), v.type, self.columns[n]) for n, v in given.items()}
+        """The rows with their new values, and after them those that the rules add."""
 
-        widened = {name: convert(pl.col(name), type_, self.columns[name]) for name, type_ in self.input.columns.items()}
-        frame = mutated = frame.with_columns(**widened, **{_RULE: pl.lit(-1)})
+        def values(rule: _Rule, verb: str, given: Mapping[str, Expression]) -> Iterator[tuple[str, pl.Expr]]:
+            for name, value in given.items():
+                yield name, convert(pl.col(rule.column(verb, name)), value.type, self.columns[name])
+
+        frame = mutated = frame.with_columns(*widened(self.input.columns, self.columns), pl.lit(-1).alias(_RULE))
         added = []
         for rule in self.rules:
-            changes = values(rule, "set", rule.sets).items()
-            mutated = mutated.with_columns(pl.when(rule.column()).then(new).otherwise(n).alias(n) for n, new in changes)
+            changes = values(rule, "sets", rule.sets)
+            mutated = mutated.with_columns(pl.when(rule.picked).then(new).otherwise(n).alias(n) for n, new in changes)
             if synthesize := rule.config.synthesize:
-                copies = frame.filter(rule.column()).with_columns(pl.lit(rule.number).alias(_RULE))
+                copies = frame.filter(rule.picked).with_columns(pl.lit(rule.number).alias(_RULE))
                 if synthesize.copy_from == "none":
                     blanked = [name for name in (*self.columns, EXTRAS) if name in copies]
                     copies = copies.with_columns(pl.lit(None, copies.schema[name]).alias(name) for name in blanked)
-                added.append(copies.with_columns(**values(rule, "override", rule.overrides)))
+                added.append(copies.with_columns(new.alias(n) for n, new in values(rule, "overrides", rule.overrides)))
                 self.create(notes, copies.height)
-        return self.layout.trim(pl.concat([mutated, *added]), GROUP, _RULE)
+        return self.input.trim(pl.concat([mutated, *added]), *self.placing, _RULE, *self.sorted_by)
+
+
+def _conflict(earlier: _Rule, later: _Rule, column: str) -> dict[str, pl.Expr]:
+    detail = f"the rules `{earlier.config.name}` and `{later.config.name}` both set `{column}` on one row"
+    why = dict.fromkeys(WHY) | {CATEGORY: _CONFLICT, DETAIL: detail, FIELD: str(column)}
+    return {name: pl.lit(value, pl.String) for name, value in why.items()}

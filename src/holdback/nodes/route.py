@@ -9,11 +9,11 @@ import polars as pl
 
 from holdback.config import Model
 from holdback.cxl import compile_expression
-from holdback.nodes.evaluation import INDEX
+from holdback.nodes.evaluation import INDEX, deal
 from holdback.nodes.origin import ROUTE
 from holdback.nodes.run import Run
 from holdback.nodes.step import Feed, OneInputNode, Site, Step
-from holdback.runtime import Notes, Rows, Table
+from holdback.runtime import Notes, Rows
 from holdback.values import hidden
 from holdback.values.series import flags
 
@@ -41,26 +41,20 @@ class Route(Step):
         self.stage = "route_eval"
         self.layout = layout = feeds[0].layout
         self.config = node.config
-        self.default = node.config.default
         self.multiplies = node.config.mode == "inclusive"
         self.conditions = {
             port: compile_expression(source, self.scope(layout), condition=True)
             for port, source in node.config.conditions.items()
         }
         branch = layout.but(baggage={**layout.baggage, ROUTE: pl.lit(None, pl.String)})
-        self.ports = dict.fromkeys([*self.conditions, self.default], branch)
+        self.ports = dict.fromkeys([*self.conditions, self.config.default], branch)
 
     def run(self, inputs: Sequence[Rows], run: Run) -> Mapping[str, Rows]:
         read = [variable for condition in self.conditions.values() for variable in condition.variables]
-        inputs[0].noting(partial(self._deal, self.variables.columns(read, self.layout, run))).drain()
-        blocks = run.engine.notes.blocks
-        return {
-            port: Table(blocks.pop((self.number, "port", port))).stream(run.engine).map(partial(self._label, port))
-            for port in self.ports
-        }
+        branches = inputs[0].noting(partial(self._branch, self.variables.columns(read, self.layout, run)))
+        return {port: rows.map(partial(_labelled, port)) for port, rows in deal(branches, self.ports).items()}
 
-    def _deal(self, variables: list[pl.Expr], frame: pl.DataFrame, notes: Notes) -> None:
-        """Each port's rows are parked apart, so that no port reads those of the others."""
+    def _branch(self, variables: list[pl.Expr], frame: pl.DataFrame, notes: Notes) -> list[pl.DataFrame]:
         undecided = frame.with_columns(variables).with_row_index(INDEX)
         sound = pl.repeat(True, frame.height, eager=True)
         marks = dict.fromkeys(self.ports, ~sound)
@@ -71,12 +65,11 @@ class Route(Step):
                 sound &= ~flags(failed[INDEX], frame.height)
             marks[port] = flags(passed[INDEX].filter(passed[_MET]), frame.height)
             undecided = (passed if self.multiplies else passed.filter(~pl.col(_MET))).drop(_MET)
-        marks[self.default] |= ~reduce(or_, marks.values())
-        self.create(notes, -int(sound.sum()))
-        for port, mark in marks.items():
-            branch = self.layout.trim(frame).filter(mark & sound)
-            notes.blocks[self.number, "port", port].append(notes.store.keep(branch))
-            self.create(notes, branch.height)
+        marks[self.config.default] |= ~reduce(or_, marks.values())
+        branches = [self.layout.trim(frame).filter(mark & sound) for mark in marks.values()]
+        self.create(notes, sum(map(len, branches)) - int(sound.sum()))
+        return branches
 
-    def _label(self, port: str, frame: pl.DataFrame) -> pl.DataFrame:
-        return frame.with_columns(pl.lit(str(port)).alias(ROUTE))
+
+def _labelled(port: str, frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(pl.lit(str(port)).alias(ROUTE))

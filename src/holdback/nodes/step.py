@@ -33,6 +33,12 @@ class Feed(Struct, frozen=True):
         return self.step.upstream | {self.step.number}
 
 
+def joined_inputs(names: Sequence[str], feeds: Sequence[Feed]) -> dict[str, frozenset[int]]:
+    """For the `Layout` of a step that joins these feeds, which it knows by these names."""
+    earlier = {name: steps for feed in feeds for name, steps in feed.layout.joined_inputs.items()}
+    return earlier | {name: feed.steps for name, feed in zip(names, feeds, strict=True)}
+
+
 class Site(Struct, frozen=True):
     """Where in the pipeline a node stands."""
 

@@ -128,7 +128,7 @@ class Aggregate(Step):
             self.input.arrival(_POSITION).alias(ARRIVAL),
             line_of(frame).alias(LEAST_LINE),
             pl.repeat(1, pl.len(), dtype=pl.Int64).alias(WEIGHT),
-            **self.sampled,
+            *(value.alias(name) for name, value in self.sampled.items()),
         )
 
     def _merge(self, columns: Sequence[str]) -> list[pl.Expr]:

@@ -15,7 +15,7 @@ from holdback.nodes.combine.matching import Matching
 from holdback.nodes.failures import WHY, Role, file, witnesses
 from holdback.nodes.origin import ORIGIN
 from holdback.nodes.run import Run
-from holdback.nodes.step import ONLY_PORT, Feed, Node, Site, Step
+from holdback.nodes.step import ONLY_PORT, Feed, Node, Site, Step, joined_inputs
 from holdback.runtime import Notes, Rows, Table, first_rows, numbered, park, rebatch, without
 from holdback.values import ARRAY, hidden
 
@@ -60,8 +60,7 @@ class Combine(Step):
         self.multiplies = config.match == "all"
         self.sides = [Side(name, feed.layout, not feed.side) for name, feed in zip(node.qualifiers, feeds, strict=True)]
         self.driver, *builds = self.sides
-        behind = {name: steps for feed in feeds for name, steps in feed.layout.joined_inputs.items()}
-        behind |= {side.qualifier: feed.steps for side, feed in zip(self.sides, feeds, strict=True)}
+        behind = joined_inputs(node.qualifiers, feeds)
         columns = {side.column(name): type_ for side in self.sides for name, type_ in side.layout.visible.items()}
         self.joined = self.driver.layout.but(columns=columns, concealed=frozenset(), joined_inputs=behind)
         scope = structs.replace(self.scope(self.joined), qualifiers=tuple(node.input))

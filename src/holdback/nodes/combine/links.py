@@ -8,7 +8,7 @@ from msgspec import Struct
 from holdback.cxl import Conjunct, Expression
 from holdback.errors import Refused
 from holdback.nodes.combine.inputs import Side
-from holdback.nodes.evaluation import attempt_all
+from holdback.runtime import stack
 from holdback.values import ANY, DATE, DATETIME, FLOAT, Kind, Sifted, Type, comparable, convert, hidden, unify
 
 _MIRRORED = {"==": "==", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -49,6 +49,10 @@ class Link(Struct, frozen=True):
     residuals: list[Expression]
 
     @property
+    def columns(self) -> list[str]:
+        return [one.column for one in self.comparisons]
+
+    @property
     def equalities(self) -> list[str]:
         return [one.column for one in self.comparisons if one.operator == "=="]
 
@@ -57,9 +61,14 @@ class Link(Struct, frozen=True):
         return {one.column: one.operator for one in self.comparisons if one.operator != "=="}
 
     def keyed(self, frame: pl.DataFrame, build: bool) -> Sifted:
-        expressions = {one.column: one.build if build else one.joined for one in self.comparisons}
-        passed, failed = attempt_all(expressions, frame)
-        return Sifted(passed.with_columns(one.key(expressions[one.column].type) for one in self.comparisons), failed)
+        """With one side's value of each comparison. A row stops at its first failure."""
+        faults = []
+        for one in self.comparisons:
+            expression = one.build if build else one.joined
+            frame, failed = expression.evaluate(frame, one.column)
+            frame = frame.with_columns(one.key(expression.type))
+            faults += [] if failed is None else [failed.drop(self.columns, strict=False)]
+        return Sifted(frame, stack(faults) if faults else None)
 
 
 def links(conjuncts: Sequence[Conjunct], driver: Side, builds: Sequence[Side], at: str) -> Iterator[Link]:
