@@ -13,7 +13,7 @@ from holdback.nodes.failures import WHY
 from holdback.nodes.partitioned import POSITION, PartitionConfig, PartitionedStep
 from holdback.nodes.run import Run
 from holdback.nodes.step import Feed, OneInputNode, Site, Step
-from holdback.runtime import Notes, Rows, lookup, numbered, park, settled, stack
+from holdback.runtime import Notes, Rows, numbered, stack
 from holdback.values import hidden
 
 _REMOVED, _FAULT = hidden("removed"), hidden("fault")
@@ -54,19 +54,19 @@ class Cull(PartitionedStep):
 
     def run(self, inputs: Sequence[Rows], run: Run) -> Mapping[str, Rows]:
         variables = self.variables.columns(self.rules.variables, self.input, run)
-        rows = settled(numbered(inputs[0].noting(self._key), POSITION))
-        groups = self.groups(rows.map(partial(self._contribute, variables)), self._merge)
-        verdicts = groups.map(partial(self._decide, self.variables.of_groups(variables)))
-        judged = lookup(rows, park(verdicts), self.keys).noting(self._branch)
-        return {port: self.arrange(branch, self.order_by) for port, branch in deal(judged, self.ports).items()}
+        entered = numbered(inputs[0].noting(self._keyable), POSITION)
+        rows, members = deal(entered.map(lambda frame: [frame, self._contribute(frame.with_columns(variables))]))
+        verdicts = self.groups(members, self._merge).map(partial(self._decide, self.variables.of_groups(variables)))
+        branches = deal(self.beside_group(rows, verdicts).noting(self._branch))
+        return {port: self.arrange(rows, self.order_by) for port, rows in zip(self.ports, branches, strict=True)}
 
-    def _key(self, frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
+    def _keyable(self, frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
         passed, failed = self.grouping.sift(frame)
         self.fail(notes, failed)
-        return passed.with_columns(**self.grouping.keys)
+        return passed
 
-    def _contribute(self, variables: list[pl.Expr], frame: pl.DataFrame) -> pl.DataFrame:
-        outcome = self.rules.contribute(frame.with_columns(variables), self.input.arrival(POSITION))
+    def _contribute(self, frame: pl.DataFrame) -> pl.DataFrame:
+        outcome = self.rules.contribute(frame, self.input.arrival(POSITION))
         states = self.rules.state_columns(outcome.rows.columns)
         faults = [] if outcome.failed is None else [self.members(outcome.failed, *self.partition_by, _OWN_FAULT)]
         return stack([self.members(outcome.rows, *self.partition_by, *states), *faults])

@@ -1,13 +1,13 @@
 """Small steps that several kinds of node share."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
 import polars as pl
 
 from holdback.cxl import Expression
 from holdback.runtime import Notes, Rows, Stream, Table
-from holdback.runtime.blocks import Block
+from holdback.runtime.blocks import Block, size_of
 from holdback.values import DETAIL, FIELD, VALUE, Columns, Sifted, convert, group_key, hidden, text, unkeyable
 
 INDEX = hidden("index")  # a row's place in its batch
@@ -38,14 +38,21 @@ def widened(columns: Columns, common: Columns) -> list[pl.Expr]:
     return [convert(pl.col(name), type_, common[name]).alias(name) for name, type_ in changed.items()]
 
 
-def deal(branches: Stream[list[pl.DataFrame]], ports: Collection[str]) -> dict[str, Rows]:
-    """Each item has a frame for each port. They are parked apart, so that no port reads the rows of the others."""
+def deal(branches: Stream[list[pl.DataFrame]]) -> list[Rows]:
+    """Each item has a frame for each branch. They are parked apart, so that none reads the rows of the others."""
+    size = branches.engine.limits.batch_bytes
 
-    def keep(items: Iterable[list[pl.DataFrame]], notes: Notes) -> list[list[Block]]:
-        return [[notes.store.keep(frame) for frame in frames] for frames in items]
+    def keep(items: Iterable[list[pl.DataFrame]], notes: Notes) -> list[list[list[Block]]]:
+        return [[[notes.store.keep(piece) for piece in cut(frame, size)] for frame in frames] for frames in items]
 
-    by_port = zip(*chain.from_iterable(branches.results(keep)), strict=True)
-    return {port: Table(blocks).stream(branches.engine) for port, blocks in zip(ports, by_port, strict=True)}
+    by_branch = zip(*chain.from_iterable(branches.results(keep)), strict=True)
+    return [Table(list(chain.from_iterable(blocks))).stream(branches.engine) for blocks in by_branch]
+
+
+def cut(frame: pl.DataFrame, size: int) -> list[pl.DataFrame]:
+    """One or more even slices, each of at most about `size` bytes."""
+    count = size_of(frame) // size + 1
+    return list(frame.iter_slices(-(-frame.height // count))) if frame.height else [frame]
 
 
 class Grouping:

@@ -11,7 +11,7 @@ from holdback.config import Model, SortOrder, sort_fields
 from holdback.errors import Refused
 from holdback.nodes.evaluation import ARRIVAL, Grouping
 from holdback.nodes.step import Feed, Node, Site, Step
-from holdback.runtime import Rows, SortKey, fold, numbered, sort
+from holdback.runtime import Rows, SortKey, fold, lookup, numbered, park, sort
 from holdback.runtime.fold import Merge
 from holdback.values import hidden
 
@@ -33,7 +33,7 @@ class PartitionedStep(Step):
         self.input = layout = feeds[0].layout
         self.partition_by = {name: layout.type_of(name, self.label) for name in config.partition_by}
         self.grouping = Grouping(list(self.partition_by), layout.columns)
-        self.keys = list(self.grouping.keys)
+        self.keys = dict(self.grouping.keys)
         fields = sort_fields(config.order_by)
         if dropping := next((field for field in fields if field.null_order == "drop"), None):
             fault = f"the `order_by` of `{self.label}` cannot have `null_order: drop`"
@@ -49,13 +49,17 @@ class PartitionedStep(Step):
     def members(self, frame: pl.DataFrame, *also: str | pl.Expr) -> pl.DataFrame:
         """Rows as `groups` takes them."""
         arrival = self.input.arrival(POSITION).alias(ARRIVAL)
-        return frame.select(*self.keys, arrival, pl.col(POSITION).alias(_SEEN), *also)
+        return frame.select(arrival, pl.col(POSITION).alias(_SEEN), *also, **self.keys)
 
     def groups(self, members: Rows, merge: Merge = lambda _: []) -> Rows:
         """A row for each group. A column that `merge` does not give is that of the row that arrived first."""
-        groups = fold(members, self.keys, lambda columns: [pl.min(_SEEN), *merge(columns)], first_by=ARRIVAL)
+        groups = fold(members, list(self.keys), lambda columns: [pl.min(_SEEN), *merge(columns)], first_by=ARRIVAL)
         groups = numbered(sort(groups, self.input.arrival_keys(ARRIVAL, POSITION)), _GROUP)
         return groups.map(lambda frame: frame.drop(ARRIVAL))
+
+    def beside_group(self, rows: Rows, groups: Rows) -> Rows:
+        """Each row gains the columns that these have for its group."""
+        return lookup(rows.map(lambda frame: frame.with_columns(**self.keys)), park(groups), list(self.keys))
 
     def arrange(self, rows: Rows, within: Sequence[SortKey]) -> Rows:
         """Group by group, then by `within`, then by arrival."""

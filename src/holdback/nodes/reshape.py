@@ -10,13 +10,13 @@ from msgspec import Struct
 from holdback.config import Model
 from holdback.cxl import Expression, compile_expression
 from holdback.errors import Refused
-from holdback.nodes.evaluation import INDEX, widened
+from holdback.nodes.evaluation import INDEX, deal, widened
 from holdback.nodes.failures import BLAME, ROLE, STAGE, WHY, Role
 from holdback.nodes.origin import ORIGIN
 from holdback.nodes.partitioned import POSITION, PartitionConfig, PartitionedStep
 from holdback.nodes.run import Run
 from holdback.nodes.step import ONLY_PORT, Feed, OneInputNode, Site, Step
-from holdback.runtime import Notes, Rows, SortKey, Table, first_rows, lookup, numbered, park, settled, sort
+from holdback.runtime import Notes, Rows, SortKey, Table, first_rows, numbered, sort
 from holdback.values import CATEGORY, DETAIL, EXTRAS, FIELD, convert, hidden, text, unify
 from holdback.values.series import spread
 
@@ -76,6 +76,9 @@ class Reshape(PartitionedStep):
         self.multiplies = any(rule.config.synthesize for rule in self.rules)
         self.layout = self.layout.but(columns=self.columns)
         self.ports = {ONLY_PORT: self.layout}
+        for (name, type_), column in zip(self.partition_by.items(), self.keys, strict=False):
+            usable = (text(pl.col(name), type_) != "") & ~self.grouping.unfit.get(name, pl.lit(False))
+            self.keys[column] = pl.when(usable).then(self.keys[column])  # any other value counts as null
         # Rows are ordered by the values that they came with, which a rule may overwrite.
         self.sorted_by = {hidden(f"order by {at}"): key.value for at, key in enumerate(self.order_by)}
         copied = (key._replace(value=pl.col(name)) for name, key in zip(self.sorted_by, self.order_by, strict=True))
@@ -107,29 +110,21 @@ class Reshape(PartitionedStep):
     def run(self, inputs: Sequence[Rows], run: Run) -> Mapping[str, Rows]:
         parts = [part for rule in self.rules for part in (rule.when, *rule.sets.values(), *rule.overrides.values())]
         variables = self.variables.columns([one for part in parts for one in part.variables], self.input, run)
-        rows = settled(numbered(inputs[0], POSITION).noting(partial(self._evaluate, variables)))
-        rows = lookup(rows, park(self.groups(rows.map(self.members))), self.keys)
+        evaluated = numbered(inputs[0], POSITION).noting(partial(self._evaluate, variables))
+        rows, members = deal(evaluated.map(lambda frame: [frame, self.members(frame)]))
+        rows = self.beside_group(rows, self.groups(members))
         if faults := run.engine.notes.blocks.pop((self.number, "faults"), None):
-            rows = lookup(rows, self._first_faults(Table(faults).stream(run.engine)), self.keys).noting(self._reject)
+            rows = self.beside_group(rows, self._first_faults(Table(faults).stream(run.engine))).noting(self._reject)
         return {ONLY_PORT: self.arrange(rows.noting(self._apply), self.within)}
-
-    def _keys(self) -> dict[str, pl.Expr]:
-        """Here an empty or unkeyable value counts as null."""
-        keys = dict(self.grouping.keys)
-        for (name, type_), column in zip(self.partition_by.items(), self.keys, strict=False):
-            usable = (text(pl.col(name), type_) != "") & ~self.grouping.unfit.get(name, pl.lit(False))
-            keys[column] = pl.when(usable).then(keys[column])
-        return keys
 
     def _evaluate(self, variables: list[pl.Expr], frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
         """Adds every rule's values as hidden columns, and notes the faults."""
-        frame = frame.with_columns(**self._keys(), **self.sorted_by)
         rows, added = frame.with_columns(variables).with_row_index(INDEX), []
 
         def note(failed: pl.DataFrame, rule: _Rule, culprits: str) -> None:
             where = pl.lit(rule.number).alias(_RULE), pl.lit(f"{self.stage}:{culprits}").alias(STAGE)
-            known = *self.keys, *self.sorted_by, *self.input.order, POSITION, ORIGIN, *WHY
-            notes.put((self.number, "faults"), failed.select(*known, *where))
+            known = *self.input.order, POSITION, ORIGIN, *WHY
+            notes.put((self.number, "faults"), failed.select(*known, *where, **self.keys, **self.sorted_by))
 
         def evaluate(rule: _Rule, expression: Expression, chosen: pl.DataFrame, into: str) -> pl.Series:
             passed, failed = expression.evaluate(chosen, into)
@@ -150,11 +145,11 @@ class Reshape(PartitionedStep):
                 evaluate(rule, value, triggers, rule.column("overrides", name))
         return frame.hstack(added)
 
-    def _first_faults(self, faults: Rows) -> Table:
+    def _first_faults(self, faults: Rows) -> Rows:
         """Of each group: rules are taken in order, and each rule's rows in order."""
         faults = sort(faults, [*self.within, *self.input.order_keys, SortKey(pl.col(POSITION))])
         culprit = pl.col(POSITION).alias(_AT_FAULT), pl.col(ORIGIN).alias(BLAME)
-        return park(first_rows(faults.map(lambda frame: frame.select(*self.keys, *WHY, STAGE, *culprit)), self.keys))
+        return first_rows(faults.map(lambda frame: frame.select(*self.keys, *WHY, STAGE, *culprit)), list(self.keys))
 
     def _reject(self, frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
         role = pl.when(pl.col(_AT_FAULT) == pl.col(POSITION)).then(Role.TRIGGER.value).otherwise(Role.COLLATERAL.value)
@@ -171,7 +166,8 @@ class Reshape(PartitionedStep):
             for name, value in given.items():
                 yield name, convert(pl.col(rule.column(verb, name)), value.type, self.columns[name])
 
-        frame = mutated = frame.with_columns(*widened(self.input.columns, self.columns), pl.lit(-1).alias(_RULE))
+        in_common = widened(self.input.columns, self.columns)
+        frame = mutated = frame.with_columns(*in_common, pl.lit(-1).alias(_RULE), **self.sorted_by)
         added = []
         for rule in self.rules:
             changes = values(rule, "sets", rule.sets)

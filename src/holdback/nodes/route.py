@@ -52,7 +52,7 @@ class Route(Step):
     def run(self, inputs: Sequence[Rows], run: Run) -> Mapping[str, Rows]:
         read = [variable for condition in self.conditions.values() for variable in condition.variables]
         branches = inputs[0].noting(partial(self._branch, self.variables.columns(read, self.layout, run)))
-        return {port: rows.map(partial(_labelled, port)) for port, rows in deal(branches, self.ports).items()}
+        return {port: rows.map(partial(_labelled, port)) for port, rows in zip(self.ports, deal(branches), strict=True)}
 
     def _branch(self, variables: list[pl.Expr], frame: pl.DataFrame, notes: Notes) -> list[pl.DataFrame]:
         undecided = frame.with_columns(variables).with_row_index(INDEX)
