@@ -17,7 +17,7 @@ PHASES = {
     "importing": "polars/__init__.py:<module>",
     "planning": "wiring.py:_add",
     "reading": "csv/reader.py:parse",
-    "spilling": "blocks.py:append",
+    "spilling": "spill.py:append",
     "a sequential task": "state.py:_scan",
     "the loop": "loop.py:_accept",
     "writing xlsx": "xlsx/writer.py:write",
