@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from holdback.commit.ledger import Ledger
 from holdback.commit.observer import Observer, Phase
+from holdback.nodes.counts import Count
 from holdback.nodes.run import Run
 from holdback.nodes.step import Step
 from holdback.runtime import Progress, Rows
@@ -87,12 +88,12 @@ class ProgressLine(Observer):
         counts, share = self._run.engine.notes.counts, progress.done / progress.expected
         before, self._last_task = self._last_task, monotonic()
         for source, known in self._read.items():
-            if (read := counts[source.number, "created"]) != known:
+            if (read := counts[source.number, Count.CREATED]) != known:
                 self._read[source], self._last_read = read, self._last_task
                 size = sum(file.size for step, _, file in self._run.files if step == source.number)
                 self.work = Work(f"Reading {source.name}", self._began.setdefault(source, before), share, read, size)
                 return
-        if self._sink and counts[self._sink.number, "written"]:
+        if self._sink and counts[self._sink.number, Count.WRITTEN]:
             self._sink, self._doing = None, "Finishing"
         if progress.done == 1:
             self._began[progress.expected] = before

@@ -5,37 +5,23 @@ from collections import Counter, defaultdict
 from holdback.commit.accounts import NodeAccount
 from holdback.commit.ledger import Ledger
 from holdback.errors import REPORT_IT, Fatal
+from holdback.nodes.counts import Count
 from holdback.nodes.step import Step
 from holdback.plan import Plan
 from holdback.runtime.notes import Topic
 
-_PLAIN = {
-    "in": "rows_in",
-    "created": "created",
-    "failed": "failed",
-    "folded": "folded",
-    "written": "written",
-    "condemned": "condemned",
-}
-
 
 def node_accounts(plan: Plan, counts: Counter[Topic], ledger: Ledger) -> dict[str, NodeAccount]:
-    accounts = [NodeAccount(type=step.kind) for step in plan.steps]
-    dropped: defaultdict[object, Counter[str]] = defaultdict(Counter)
-    for (number, what, *detail), rows in counts.items():
-        if isinstance(number, int) and isinstance(what, str) and what in _PLAIN:
-            setattr(accounts[number], _PLAIN[what], getattr(accounts[number], _PLAIN[what]) + rows)
-        elif cause := {"retracted": "retracted", "unread": "unread port", "dropped": detail and detail[0]}.get(
-            str(what)
-        ):
-            dropped[number][str(cause)] += rows
+    own: defaultdict[object, Counter[Topic]] = defaultdict(Counter)
+    for topic, rows in counts.items():
+        own[topic[0]][topic[1:]] = rows
+    accounts = [_account(step, own[step.number]) for step in plan.steps]
     for step, account in zip(plan.steps, accounts, strict=True):
-        account.dropped = dict(+dropped[step.number])
         for port in step.ports:
             readers = plan.regions.readers[step.number, port]
-            given = {counts[reader, "in", feed] for reader, feed in readers} or {counts[step.number, "unread", port]}
-            account.ports[port] = max(given)
-            account.rows_out += sum(given) if readers else 0
+            given = {counts[reader, Count.IN, feed] for reader, feed in readers}
+            account.ports[port] = max(given, default=counts[step.number, Count.UNREAD, port])
+            account.rows_out += sum(given)  # readers that disagree upset the balance
         if account.imbalance:
             fault = f"the rows of `{step.name}` do not add up, so nothing was published: {account}"
             raise Fatal(fault, remedy=REPORT_IT)
@@ -44,10 +30,30 @@ def node_accounts(plan: Plan, counts: Counter[Topic], ledger: Ledger) -> dict[st
     for topic, rows in ledger.rows.items():
         accepted[topic.step, topic.origin] += 0 if topic.witnesses else rows
     for (number, origin), rows in accepted.items():
-        if (earlier := rows - counts[number, "failed", origin]) > 0:
+        if (earlier := rows - counts[number, Count.FAILED, origin]) > 0:
             accounts[number].failed += earlier
             _bring_back(plan, accounts, plan.steps[number], origin, earlier)
     return {step.name: account for step, account in zip(plan.steps, accounts, strict=True)}
+
+
+def _account(step: Step, counts: Counter[Topic]) -> NodeAccount:
+    """All but the rows that left by its ports, which their readers count."""
+
+    def total(count: Count) -> int:
+        return sum(rows for topic, rows in counts.items() if topic[:1] == (count,))
+
+    dropped = Counter({str(topic[1]): rows for topic, rows in counts.items() if topic[:1] == (Count.DROPPED,)})
+    dropped += Counter({"retracted": total(Count.RETRACTED), "unread port": total(Count.UNREAD)})
+    return NodeAccount(
+        type=step.kind,
+        rows_in=total(Count.IN),
+        created=total(Count.CREATED),
+        failed=total(Count.FAILED),
+        dropped=dict(dropped),
+        folded=total(Count.FOLDED),
+        written=total(Count.WRITTEN),
+        condemned=total(Count.CONDEMNED),
+    )
 
 
 def _bring_back(plan: Plan, accounts: list[NodeAccount], step: Step, origin: int, rows: int) -> None:

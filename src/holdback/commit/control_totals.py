@@ -3,10 +3,11 @@
 import polars as pl
 
 from holdback.commit.accounts import ControlTotal
+from holdback.nodes.counts import Count
 from holdback.nodes.origin import ORIGIN
 from holdback.nodes.run import Run
 from holdback.nodes.source import Source
-from holdback.runtime import Rows, Table, lookup, park, stack
+from holdback.runtime import Rows, Table, lookup, noted, park, stack
 from holdback.values import INT, Kind, Type, aggregator, convert, hidden, text
 
 _HELD = hidden("held")
@@ -16,9 +17,9 @@ def control_totals(source: Source, run: Run, held: Table | None) -> dict[str, Co
     names, counts = source.config.control_totals, run.engine.notes.counts
     if not names:
         return {}
-    if not (blocks := run.engine.notes.blocks.get((source.number, "control"))):
+    if not (amounts := noted(run.engine, source.control_topic)):
         return {name: ControlTotal(zero := _zero(source.layout.columns[name].scale), zero, zero, 0) for name in names}
-    rows = Table(blocks).stream(run.engine)
+    rows = amounts.stream(run.engine)
     if held is None:
         rows = rows.map(lambda frame: frame.with_columns(pl.lit(None, pl.Boolean).alias(_HELD)))
     else:
@@ -31,7 +32,7 @@ def control_totals(source: Source, run: Run, held: Table | None) -> dict[str, Co
         sums = [_sum(rows, name, type_, choice) for choice in choices]
         places = len(sums[0].partition(".")[2]) if type_.kind is Kind.DECIMAL else 0
         read, held_back, rest = (one or _zero(type_.scale or places) for one in sums)
-        totals[str(name)] = ControlTotal(read, held_back, rest, counts[source.number, "unreadable", name])
+        totals[str(name)] = ControlTotal(read, held_back, rest, counts[source.number, Count.UNREADABLE, name])
     return totals
 
 

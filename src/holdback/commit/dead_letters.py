@@ -9,6 +9,7 @@ from holdback.commit.causes import CAUSE, FLUSH, failure_id
 from holdback.commit.groups import Groups
 from holdback.commit.ledger import Ledger
 from holdback.commit.observer import Observer
+from holdback.nodes.counts import Count
 from holdback.nodes.failures import BLAME, HOME, ROLE, SHOWN_LINE, SHOWN_ORIGIN, STAGE, STEP, WHY, Role
 from holdback.nodes.layout import completed
 from holdback.nodes.origin import MAX_STEPS, NUMBER_BITS, ORIGIN, ROUTE, WEIGHT
@@ -28,6 +29,7 @@ from holdback.runtime import (
     park,
     settled,
     sorted_table,
+    taken,
 )
 from holdback.values import CATEGORY, DETAIL, EXTRAS, FILE, LINE, MAP, hidden
 
@@ -58,7 +60,7 @@ def gather(
     observer: Observer,
     note: Callable[[pl.DataFrame, Notes], None],
 ) -> Table | None:
-    """Each row has the record columns as text, what `letters` and `file` add, and CAUSE, ID and TRIGGER.
+    """Each row has the record columns as text, what `as_letters` and `note_failures` add, and CAUSE, ID and TRIGGER.
 
     `note` sees every one, in no order. The rows are wide and may be many, so they pass through memory only twice.
     """
@@ -72,9 +74,9 @@ def gather(
         )
     blocks = []
     for step in plan.steps:
-        if own := engine.notes.blocks.pop((step.number, "condemned"), None):
-            observer.condemned(step, Table(own))
-            blocks += own
+        if condemned := taken(engine, (step.number, Count.CONDEMNED)):
+            observer.condemned(step, condemned)
+            blocks += condemned.blocks
     if blocks:
         parts.append(Table(blocks).stream(engine).map(_as_condemned))
     if not parts:
@@ -82,14 +84,14 @@ def gather(
     rows = _once_each(concat(parts)) if plan.regions.copied else concat(parts)
     finish = partial(_finished, _blanks(plan, run) | no_keys, _condemnation(plan))
 
-    def noted(frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
+    def with_note(frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
         note(finish(frame, pl.col(TRIGGER)), notes)
         return frame
 
     later = ~pl.col(TRIGGER) & (_ROLE != Role.WITNESS.value)
     order = [SortKey(pl.col(CAUSE)), SortKey(later), SortKey(pl.col(ID)), SortKey(_ROLE)]
     typical = _typical_causes(failures, engine) if failures else None
-    return sorted_table(rows.noting(noted), order, typical).view(finish)
+    return sorted_table(rows.noting(with_note), order, typical).view(finish)
 
 
 def _typical_causes(failures: Table, engine: Engine) -> Rows:

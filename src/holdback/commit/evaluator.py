@@ -7,6 +7,7 @@ from holdback.commit.groups import Groups
 from holdback.commit.held_lines import note_keys
 from holdback.commit.ledger import Ledger
 from holdback.commit.observer import Observer
+from holdback.nodes.counts import Count
 from holdback.nodes.origin import ORIGIN
 from holdback.nodes.run import Run
 from holdback.nodes.sink import Sink
@@ -58,16 +59,16 @@ class Evaluator:
         for port in step.ports:
             rows, readers = self.observer.leaving(step, port, outputs[port]), self.regions.readers[step.number, port]
             if not readers:
-                rows.counted((step.number, "unread", port)).drain()
+                rows.counted((step.number, Count.UNREAD, port)).drain()
             self.waiting |= dict.fromkeys(readers, settled(rows) if self.regions.parks(step, port) else rows)
 
     def _input(self, step: Step, index: int) -> Rows:
         edge = Edge(step.number, index)
         rows = self.waiting[edge] if step.number in self.regions.revisable else self.waiting.pop(edge)
-        rows = rows.counted((step.number, "in", index))
+        rows = rows.counted((step.number, Count.IN, index))
         if gate := self.regions.gates.get(edge):
             if failed := self.ledger.origins(gate.stops):
-                retracted = (step.number, "retracted", index)
+                retracted = (step.number, Count.RETRACTED, index)
                 rows = without(rows.counted(retracted), failed, [ORIGIN]).counted(retracted, -1)
             if gate.whole_groups:
                 rows = self.groups().sift(step, rows, self.plan.fanout_policy(step))

@@ -8,7 +8,8 @@ import polars as pl
 
 from holdback.commit.causes import CAUSE, ranked_cause, unranked
 from holdback.commit.ledger import Ledger
-from holdback.nodes.failures import letters
+from holdback.nodes.counts import Count
+from holdback.nodes.failures import as_letters
 from holdback.nodes.layout import FanoutPolicy, Key, Layout, completed
 from holdback.nodes.origin import ORIGIN
 from holdback.nodes.step import Step
@@ -129,9 +130,9 @@ def _set_aside(step: int, layout: Layout, frame: pl.DataFrame, notes: Notes) -> 
     sound = frame[CAUSE].is_null()
     if sound.all():
         return frame.drop(CAUSE)
-    condemned = letters(layout.trim(frame, CAUSE).filter(~sound), layout)
-    notes.put((step, "condemned"), condemned)
-    notes.count((step, "condemned"), condemned.height)
+    condemned = as_letters(layout.trim(frame, CAUSE).filter(~sound), layout)
+    notes.put((step, Count.CONDEMNED), condemned)
+    notes.count((step, Count.CONDEMNED), condemned.height)
     return frame.drop(CAUSE).filter(sound)
 
 

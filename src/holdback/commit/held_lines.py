@@ -10,7 +10,7 @@ import polars as pl
 from holdback.commit.groups import Groups
 from holdback.nodes.layout import Key
 from holdback.nodes.step import Step
-from holdback.runtime import Engine, Notes, Rows, Table, lookup, park
+from holdback.runtime import Engine, Notes, Rows, lookup, noted, park
 from holdback.values import hidden
 
 _HASH, _LINES, _DIRTY = hidden("key hash"), hidden("lines"), hidden("dirty")
@@ -24,9 +24,9 @@ def note_keys(producer: Step, rows: Rows) -> Rows:
 def count_held_lines(producer: Step, groups: Groups, engine: Engine) -> int:
     count = 0
     for key in _first_keys(producer):
-        if (blocks := engine.notes.blocks.get((producer.number, "keys", key.domain))) and (dirty := groups.dirty(key)):
+        if (keys := noted(engine, (producer.number, "keys", key.domain))) and (dirty := groups.dirty(key)):
             hashes = park(dirty.stream(engine).map(partial(_marked, key)))
-            found = lookup(Table(blocks).stream(engine), hashes, [_HASH])
+            found = lookup(keys.stream(engine), hashes, [_HASH])
             count += sum(found.map(lambda frame: int(frame[_LINES].filter(frame[_DIRTY]).sum())))
     return count
 

@@ -35,7 +35,7 @@ class Ledger:
         return sum(rows for topic, rows in self.rows.items() if chosen(topic) and not topic.witnesses)
 
     def table(self, chosen: Choice = lambda _: True) -> Table | None:
-        """The failures as `letters` made them, with the rows that are shown beside them. None if there is none."""
+        """The failures as `as_letters` made them, with the rows that are shown beside them. None if there is none."""
         blocks = [block for topic in sorted(self.blocks) if chosen(topic) for block in self.blocks[topic] if block.rows]
         return Table(blocks) if blocks else None
 

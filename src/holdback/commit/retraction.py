@@ -6,6 +6,7 @@ import polars as pl
 from msgspec import Struct
 
 from holdback.commit.evaluator import Evaluator
+from holdback.nodes.counts import Count
 from holdback.nodes.origin import ORIGIN, WEIGHT
 from holdback.nodes.step import ONLY_PORT, Step
 from holdback.runtime import first_rows
@@ -47,6 +48,6 @@ def _standing_totals(evaluator: Evaluator, producers: Iterable[Step]) -> int:
     counts, standing = evaluator.run.engine.notes.counts, 0
     for number in (producer.number for producer in producers):
         first_reader = evaluator.regions.readers[number, ONLY_PORT][:1]
-        retracted = sum(counts[step, "retracted", feed] for step, feed in first_reader)
-        standing += counts[number, "created"] - counts[number, "failed", number] - retracted
+        retracted = sum(counts[step, Count.RETRACTED, feed] for step, feed in first_reader)
+        standing += counts[number, Count.CREATED] - counts[number, Count.FAILED, number] - retracted
     return standing

@@ -5,11 +5,12 @@ import polars as pl
 from holdback.commit.delivery import Delivery
 from holdback.commit.groups import Groups
 from holdback.commit.observer import Observer
+from holdback.nodes.counts import Count
 from holdback.nodes.origin import line_of
 from holdback.nodes.run import Run
 from holdback.nodes.sink import Sink
 from holdback.plan import Plan
-from holdback.runtime import Notes, Rows, Table, first_rows, settled
+from holdback.runtime import Notes, Rows, first_rows, settled, taken
 
 _LINES = ("written lines",)
 
@@ -36,15 +37,15 @@ class Sinks:
             self._write(sink, groups.sift(sink, self.held.pop(sink), self.plan.fanout_policy(sink)))
 
     def distinct_lines(self) -> int:
-        if not (blocks := self.run.engine.notes.blocks.pop(_LINES, None)):
+        if not (lines := taken(self.run.engine, _LINES)):
             return sum(self.written.values())
-        return sum(first_rows(Table(blocks).stream(self.run.engine), ["line"]).map(len))
+        return sum(first_rows(lines.stream(self.run.engine), ["line"]).map(len))
 
     def _write(self, sink: Sink, rows: Rows) -> None:
         rows = self.observer.writing(sink, rows.noting(_note_lines) if self.repeats else rows)
         count = self.delivery.write(sink.name, sink.output, rows.map(sink.shown), self.run.has_extras(sink.layout))
         self.written[sink.name] = count
-        self.run.engine.notes.count((sink.number, "written"), count)
+        self.run.engine.notes.count((sink.number, Count.WRITTEN), count)
 
 
 def _note_lines(frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:

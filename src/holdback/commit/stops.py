@@ -8,6 +8,7 @@ from holdback.commit.accounts import Accounts
 from holdback.commit.ledger import Ledger
 from holdback.errors import Fatal, Stopped
 from holdback.formats.input.typing.rows import MISFITS
+from holdback.nodes.counts import Count
 from holdback.nodes.failures import ROLE, SHOWN_LINE, STAGE, STEP, FailureTopic
 from holdback.nodes.origin import MAX_STEPS, ORIGIN
 from holdback.nodes.run import Run
@@ -80,7 +81,7 @@ def exceeded_rates(plan: Plan, run: Run, accounts: Accounts) -> Iterator[tuple[s
         least = next((n for n in (limit.min_records, handling.dlq.min_records) if n is not None), _MIN_RECORDS)
         return limit.max_rate is not None and rows >= max(least, 1) and letters / rows >= limit.max_rate
 
-    mistyped = sum(counts[source.number, "type errors"] for source in plan.sources)
+    mistyped = sum(counts[source.number, Count.MISTYPED] for source in plan.sources)
     if (threshold := handling.type_error_threshold) is not None and mistyped and mistyped / lines > threshold:
         yield "E368", f"{mistyped} of {lines} lines do not fit their types, over `type_error_threshold` {threshold}"
     for name, limit in handling.dlq.per_source.items():

@@ -9,13 +9,14 @@ from holdback.commit.control_totals import control_totals
 from holdback.commit.dead_letters import ID, TRIGGER
 from holdback.commit.groups import Groups
 from holdback.commit.held_lines import count_held_lines
+from holdback.nodes.counts import Count
 from holdback.nodes.failures import ROLE, SHOWN_LINE, SHOWN_ORIGIN, STEP, Role
 from holdback.nodes.layout import KEY_PREFIX
 from holdback.nodes.origin import MAX_STEPS, ORIGIN, WEIGHT, step_of
 from holdback.nodes.run import Run
 from holdback.nodes.source import Source
 from holdback.plan import Plan
-from holdback.runtime import Notes, Rows, Table, first_rows, fold, park
+from holdback.runtime import Notes, Rows, Table, first_rows, fold, park, taken
 from holdback.values import CATEGORY, DETAIL, FIELD, FILE, LINE, VALUE, hidden
 from holdback.wording import some
 
@@ -39,12 +40,12 @@ def note_letters(frame: pl.DataFrame, notes: Notes) -> None:
 
 
 def tally(accounts: Accounts, plan: Plan, run: Run) -> None:
-    held, noted = None, run.engine.notes.blocks
-    if _LETTERS in noted:
-        letters = Table(noted.pop(_LETTERS))
+    held = None
+    if examples := taken(run.engine, _REASONS):
+        accounts.reasons = _reasons(examples, plan, run)
+    if letters := taken(run.engine, _LETTERS):
         rows = letters.stream(run.engine)
         accounts.dead_letters.rows = letters.height
-        accounts.reasons = _reasons(Table(noted.pop(_REASONS)), plan, run)
         held = park(first_rows(rows.map(_own_origins), [ORIGIN]))
         letter_counts, origin_counts = _by_maker(rows, SHOWN_ORIGIN), _by_maker(held.stream(run.engine), ORIGIN)
         for source in plan.sources:
@@ -66,9 +67,10 @@ def remarks(plan: Plan, run: Run, groups: Groups, accounts: Accounts) -> list[st
             found.append(f"`{producer.name}` includes {lines} of held orders; `retract: group` leaves them out")
     lost = {name: node.lines_in_failed_totals for name, node in accounts.nodes.items() if node.lines_in_failed_totals}
     found += [f"the failed totals of `{name}` stand for {some(count, 'line')}" for name, count in lost.items()]
-    found += [str(topic[2]).replace("{}", str(rows)) for topic, rows in notes.counts.items() if "remark" in topic[1:2]]
+    remarked = {topic: rows for topic, rows in notes.counts.items() if topic[1:2] == (Count.REMARKED,)}
+    found += [str(sentence).replace("{}", str(rows)) for (_, _, sentence), rows in remarked.items()]
     for step, port in plan.unread_ports():
-        if rows := notes.counts[step.number, "unread", port]:
+        if rows := notes.counts[step.number, Count.UNREAD, port]:
             found.append(f"nothing reads `{step.port_name(port)}`, so {some(rows, 'row')} went nowhere")
     return found
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from holdback.cxl import READ
+from holdback.nodes.counts import Count
 from holdback.nodes.layout import Layout
 from holdback.nodes.origin import ORIGIN, ROUTE, WEIGHT, line_of, step_of
 from holdback.runtime import Notes
@@ -40,7 +41,7 @@ class FailureTopic(NamedTuple):
     witnesses: bool
 
 
-def letters(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+def as_letters(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """What a dead letter shows of any row, with its origin and live keys. Its other hidden columns stay."""
     shown = {name: (type_, pl.col(name)) for name, type_ in layout.columns.items()} | layout.shown_keys()
     first_keys = [key for key in layout.live_keys if key.rank == 0]
@@ -69,12 +70,10 @@ def cell(value: pl.Expr, type_: Type) -> pl.Expr:
     return written.str.replace(" ", "T", literal=True) if type_ == DATETIME else written
 
 
-def report(
-    notes: Notes, step: int, rows: pl.DataFrame, layout: Layout, category: str, stage: str, role: Role, tolerated: bool
-) -> None:
-    given = [name for name in (*WHY, BLAME, STAGE, ROLE, EXTRAS) if name in rows]
-    known = dict.fromkeys([*layout.columns, *(name for name in layout.baggage if name in rows), *given])
-    file(notes, step, letters(rows[list(known)], layout), category, stage, role, tolerated)
+def trimmed(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """Failed rows with the layout's columns and what they say of their failure, and nothing else."""
+    given = [name for name in (*layout.baggage, *WHY, BLAME, STAGE, ROLE, EXTRAS) if name in rows]
+    return rows[list(dict.fromkeys([*layout.columns, *given]))]
 
 
 def witnesses(rows: pl.DataFrame, layout: Layout, triggers: pl.DataFrame, own: Layout) -> pl.DataFrame:
@@ -86,11 +85,13 @@ def witnesses(rows: pl.DataFrame, layout: Layout, triggers: pl.DataFrame, own: L
         *{part for key in own.live_keys for part in key.filed.parts},
         *(n for n in WHY if n in triggers),
     ]
-    return letters(rows, layout).drop(theirs).with_columns(letters(triggers, own)[borrowed])
+    return as_letters(rows, layout).drop(theirs).with_columns(as_letters(triggers, own)[borrowed])
 
 
-def file(notes: Notes, step: int, rows: pl.DataFrame, category: str, stage: str, role: Role, tolerated: bool) -> None:
-    """`rows` come from `letters`. What they already say of the failure wins over the arguments."""
+def note_failures(
+    notes: Notes, step: int, rows: pl.DataFrame, category: str, stage: str, role: Role, tolerated: bool
+) -> None:
+    """`rows` come from `as_letters`. What they already say of the failure wins over the arguments."""
     defaults = dict.fromkeys(WHY, pl.lit(None, pl.String)) | {
         CATEGORY: pl.lit(category),
         STAGE: pl.lit(stage),
@@ -106,4 +107,4 @@ def file(notes: Notes, step: int, rows: pl.DataFrame, category: str, stage: str,
     ):
         for piece in filed.iter_slices(max(filed.height * _BLOCK_BYTES // size_of(filed), 1)):
             notes.put(FailureTopic(step, origin, grouped, tolerated, role is Role.WITNESS), piece)
-        notes.count((step, "failed", origin), 0 if role is Role.WITNESS else filed.height)
+        notes.count((step, Count.FAILED, origin), 0 if role is Role.WITNESS else filed.height)

@@ -10,7 +10,8 @@ from msgspec import Struct, field
 
 from holdback.config import Model
 from holdback.cxl import Scope
-from holdback.nodes.failures import Role, report
+from holdback.nodes.counts import Count
+from holdback.nodes.failures import Role, as_letters, note_failures, trimmed
 from holdback.nodes.layout import Layout
 from holdback.nodes.run import Run
 from holdback.nodes.variables import Declaration, Variables
@@ -132,18 +133,19 @@ class Step(ABC):
         """`rows` are as they entered, with why they failed. A tolerated failure does not stop a `fail_fast` run."""
         if rows is not None and rows.height:
             layout = layout or self.feeds[0].layout
-            report(notes, self.number, rows, layout, category or self.category, stage or self.stage, role, tolerated)
+            letters = as_letters(trimmed(rows, layout), layout)
+            note_failures(notes, self.number, letters, category or self.category, stage or self.stage, role, tolerated)
 
     def drop(self, notes: Notes, cause: str, rows: int) -> None:
-        notes.count((self.number, "dropped", cause), rows)
+        notes.count((self.number, Count.DROPPED, cause), rows)
 
     def create(self, notes: Notes, rows: int) -> None:
-        notes.count((self.number, "created"), rows)
+        notes.count((self.number, Count.CREATED), rows)
 
     def absorb(self, notes: Notes, rows: int) -> None:
         """Rows that went into a total or a lookup table."""
-        notes.count((self.number, "folded"), rows)
+        notes.count((self.number, Count.FOLDED), rows)
 
     def remark(self, notes: Notes, sentence: str, rows: int) -> None:
         """Something the run's summary should warn of. `{}` in the sentence stands for the number of rows."""
-        notes.count((self.number, "remark", sentence), rows)
+        notes.count((self.number, Count.REMARKED, sentence), rows)

@@ -14,7 +14,7 @@ from holdback.runtime.notes import Notes
 from holdback.runtime.order import SortKey, run_starts, sort_frame
 from holdback.runtime.sort import sort, sorted_table
 from holdback.runtime.stream import Rows, Stream, concat
-from holdback.runtime.table import Table, numbered, park, rebatch, sequential, settled, stack
+from holdback.runtime.table import Table, noted, numbered, park, rebatch, sequential, settled, stack, taken
 
 __all__ = [
     "Engine",
@@ -35,6 +35,7 @@ __all__ = [
     "hash_buckets",
     "join",
     "lookup",
+    "noted",
     "numbered",
     "park",
     "rebatch",
@@ -45,5 +46,6 @@ __all__ = [
     "sort_frame",
     "sorted_table",
     "stack",
+    "taken",
     "without",
 ]

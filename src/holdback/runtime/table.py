@@ -10,7 +10,7 @@ import polars as pl
 from holdback.runtime.blocks import Block, frames_of
 from holdback.runtime.engine import Engine
 from holdback.runtime.limits import Limits
-from holdback.runtime.notes import Notes
+from holdback.runtime.notes import Notes, Topic
 from holdback.runtime.stream import Rows, Stream
 
 
@@ -60,6 +60,18 @@ def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
 def park(rows: Rows) -> Table:
     kept = rows.results(lambda frames, notes: [notes.store.keep(frame) for frame in frames])
     return Table(list(chain.from_iterable(kept)))
+
+
+def noted(engine: Engine, topic: Topic) -> Table | None:
+    """The rows that finished tasks have put under the topic."""
+    blocks = engine.notes.blocks.get(topic)
+    return Table(blocks) if blocks else None
+
+
+def taken(engine: Engine, topic: Topic) -> Table | None:
+    """The same, which the notes then let go of."""
+    blocks = engine.notes.blocks.pop(topic, None)
+    return Table(blocks) if blocks else None
 
 
 def settled(rows: Rows) -> Rows:

@@ -12,7 +12,8 @@ from holdback.nodes.combine.index import BUILD
 from holdback.nodes.combine.inputs import Side, propagated_keys
 from holdback.nodes.combine.links import links
 from holdback.nodes.combine.matching import Matching
-from holdback.nodes.failures import WHY, Role, file, witnesses
+from holdback.nodes.counts import Count
+from holdback.nodes.failures import WHY, Role, note_failures, witnesses
 from holdback.nodes.origin import ORIGIN
 from holdback.nodes.run import Run
 from holdback.nodes.step import ONLY_PORT, Feed, Node, Site, Step, joined_inputs
@@ -177,7 +178,7 @@ class Combine(Step):
             if side.column(ORIGIN) in failed:
                 matched = failed[side.column(ORIGIN)].is_not_null()
                 shown = witnesses(side.restored(failed), side.layout, drivers, self.driver.layout).filter(matched)
-                file(notes, self.number, shown, self.category, self.stage, Role.WITNESS, tolerated=False)
+                note_failures(notes, self.number, shown, self.category, self.stage, Role.WITNESS, tolerated=False)
 
     def _whole_drivers(self, rows: Rows) -> Rows:
         engine = rows.engine
@@ -187,5 +188,5 @@ class Combine(Step):
         failed = park(first_rows(Table(faults).stream(engine), [_DRIVER]))
         failed.stream(engine).noting(self._report).drain()
         self.create(engine.notes, failed.height)
-        created = (self.number, "created")
+        created = (self.number, Count.CREATED)
         return without(rows.counted(created, -1), failed, [_DRIVER]).counted(created)

@@ -10,6 +10,7 @@ from holdback.errors import Fatal, Refused, did_you_mean
 from holdback.formats import Input, Records
 from holdback.formats.input.reader import ReadBlock
 from holdback.formats.registry import compression_of
+from holdback.nodes.counts import Count
 from holdback.nodes.layout import ANY_SCALE, Key, Layout
 from holdback.nodes.origin import BAGGAGE, EVENT_TIME, ORIGIN, origin_of
 from holdback.nodes.run import Patch, Run
@@ -62,6 +63,7 @@ class Source(Step):
             multiple=frozenset(column.name for column in self.input.schema if column.multiple),
             untimed=f"the Source `{self.label}` declares no `watermark`",
         )
+        self.control_topic = (self.number, "control totals")
         self.added: list[pl.Expr] = []
         self._add_key()
         self._add_event_time()
@@ -141,7 +143,7 @@ class Source(Step):
         return [path if "://" in path else str(self.folder / path) for path in self.input.discovery.named]
 
     def rows_read(self, run: Run) -> int:
-        return run.engine.notes.counts[self.number, "created"]
+        return run.engine.notes.counts[self.number, Count.CREATED]
 
     def conclude(self, run: Run) -> None:
         if run.row_limit is None and self.rows_read(run) < self.config.min_rows:
@@ -178,23 +180,23 @@ class Source(Step):
             )
             return self.layout.trim(blank.with_columns(self.added))
         passed, failed, written = self.input.typed(cells)
-        if self.config.control_totals:
-            for frame in (passed, failed):
-                notes.put(
-                    (self.number, "control"),
-                    pl.DataFrame() if frame is None else frame[[ORIGIN, *self.config.control_totals]],
-                )
+        self._note_amounts(passed, notes)
         if failed is not None and written is not None:
-            for name in self.config.control_totals:
-                notes.count(
-                    (self.number, "unreadable", name),
-                    int((failed[name].is_null() & written[name].ne_missing("")).sum()),
-                )
-            notes.count((self.number, "type errors"), int((failed[CATEGORY] == self.category).sum()))
-            self.fail(
-                notes, failed.with_columns(self.added).with_columns(_as_written(written, self.layout)), self.layout
-            )
+            self._reject(failed, written, notes)
         return self.layout.trim(passed.with_columns(self.added))
+
+    def _reject(self, failed: pl.DataFrame, written: pl.DataFrame, notes: Notes) -> None:
+        """`written` has the cells of the `failed` lines as the file has them."""
+        self._note_amounts(failed, notes)
+        for name in self.config.control_totals:
+            unreadable = failed[name].is_null() & written[name].ne_missing("")
+            notes.count((self.number, Count.UNREADABLE, name), int(unreadable.sum()))
+        notes.count((self.number, Count.MISTYPED), int((failed[CATEGORY] == self.category).sum()))
+        self.fail(notes, failed.with_columns(self.added).with_columns(_as_written(written, self.layout)), self.layout)
+
+    def _note_amounts(self, lines: pl.DataFrame, notes: Notes) -> None:
+        if self.config.control_totals:
+            notes.put(self.control_topic, lines[[ORIGIN, *self.config.control_totals]])
 
 
 def _key_part(value: pl.Expr, type_: Type) -> tuple[pl.Expr, Type]:

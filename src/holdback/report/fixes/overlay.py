@@ -9,6 +9,7 @@ import polars as pl
 
 from holdback.commit.accounts import Accounts
 from holdback.commit.corrections import Corrections
+from holdback.nodes.counts import Count
 from holdback.nodes.origin import ORIGIN, number_of, step_of
 from holdback.nodes.run import Patch, Run
 from holdback.plan import Plan
@@ -60,7 +61,9 @@ class Fixes(Corrections):
     def _refuse_outdated(self, run: Run) -> None:
         notes = run.engine.notes
         steps = {step for span in self.spans for step in span.steps}
-        read = step_of().replace_strict({step: notes.counts[step, "created"] for step in steps}, return_dtype=pl.Int64)
+        read = step_of().replace_strict(
+            {step: notes.counts[step, Count.CREATED] for step in steps}, return_dtype=pl.Int64
+        )
         lines = [block.load()[LINE] for block in notes.blocks.get(STALE, ())]
         lines += [span.fixes.load().filter(number_of() > read)[LINE] for span in self.spans if not run.row_limit]
         if not any(map(len, lines)):
