@@ -26,11 +26,11 @@ _AGGREGATES = {"sum": "sum", "cumulative_sum": "sum", "avg": "avg", "min": "min"
 
 
 def argument_of(call: WindowCall) -> str:
-    return call.result + " argument"
+    return hidden(f"argument of {call.result}")
 
 
 def fault_of(call: WindowCall) -> str:
-    return call.result + " argument fault"
+    return hidden(f"fault in the argument of {call.result}")
 
 
 class _Pieces:
