@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from holdback.report.starting.guess import Guess
+    from holdback.starting.guess.candidates import Guess
 
     guess = Guess(args.pipeline, args.field, everything=args.check or args.write)
     obstacle = guess.obstacle() if args.write else None

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from holdback.report.starting.draft import PIPELINE, write_draft
+    from holdback.starting.init.draft import PIPELINE, write_draft
 
     columns = write_draft(args.file, args.key, args.encoding)
     print(f"Wrote {PIPELINE}, with {columns} column(s). Check their types, then: holdback run {PIPELINE}")

@@ -15,8 +15,8 @@ from holdback.formats.input.typing.rows import RowTyper
 from holdback.formats.schema import Nullable
 from holdback.nodes.source.config import SourceConfig
 from holdback.plan.document import Document, read_document
-from holdback.report.starting.editing import replace_word, word_offset
-from holdback.report.starting.evidence import Evidence
+from holdback.starting.guess.editing import replace_word, word_offset
+from holdback.starting.guess.evidence import Evidence
 from holdback.values import ANY, LINE, text
 
 SAMPLE_FILES, SAMPLE_ROWS, SAMPLE_BYTES = 4, 1024, 8 * 2**20

@@ -15,7 +15,7 @@ from holdback.formats.input.reader import Reading
 from holdback.formats.json.reader_cursor import Cursor
 from holdback.formats.registry import Format
 from holdback.formats.xml.reader_document import Document, xml_file
-from holdback.report.starting.sample import SAMPLE_BYTES, SAMPLE_ROWS, Field, Option, Sample
+from holdback.starting.init.sample import SAMPLE_BYTES, SAMPLE_ROWS, Field, Option, Sample
 from holdback.values import EXTRAS, hidden
 
 _JSON_TAGS = {"[": "a", "{": "m", "t": "b", "f": "b"}

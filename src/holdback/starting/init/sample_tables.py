@@ -15,7 +15,7 @@ from holdback.formats.input.decoding import check_encoding
 from holdback.formats.input.fields import unicode_file
 from holdback.formats.input.header import MAX_TITLE_LINES, total_label, unnamed
 from holdback.formats.input.text import Lines, TextFile
-from holdback.report.starting.sample import SAMPLE_BYTES, SAMPLE_ROWS, Field, Option, Sample
+from holdback.starting.init.sample import SAMPLE_BYTES, SAMPLE_ROWS, Field, Option, Sample
 
 _DELIMITERS = "\t;|,"  # a comma is the likeliest to be part of a value
 _DATA = re.compile(r"[-+]?[0-9][0-9 ,.:/T'-]*")

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from holdback.report.starting.column_dates import date_type, dates_among
-from holdback.report.starting.sample import Field, Option, Proposal, Sample
+from holdback.starting.init.column_dates import date_type, dates_among
+from holdback.starting.init.sample import Field, Option, Proposal, Sample
 from holdback.values import MAX_SCALE, MAX_WHOLE_DIGITS
 
 _NO_VALUE = {"NULL", "null", "N/A", "n/a", "#N/A", "NA", "NaN", "None", "-", "\\N"}

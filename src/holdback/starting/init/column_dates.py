@@ -10,7 +10,7 @@ import polars as pl
 from holdback.formats import Column
 from holdback.formats.input.reader import Dialect
 from holdback.formats.input.typing.column import ColumnTyper
-from holdback.report.starting.sample import Proposal
+from holdback.starting.init.sample import Proposal
 
 _DAYS = [
     *(mark.join(("%Y", "%m", "%d")) for mark in "-/."),

@@ -8,10 +8,10 @@ from holdback.errors import Fatal, Refused, did_you_mean
 from holdback.formats import InputFile, SourceFormat
 from holdback.formats.input.discovery import Discovery
 from holdback.formats.registry import choose_format, extension_of, is_known_extension
-from holdback.report.starting import sample_records, sample_tables
-from holdback.report.starting.column_types import propose
-from holdback.report.starting.sample import Field, Proposal, Sample
-from holdback.report.starting.yaml_text import commented, flow
+from holdback.starting.init import sample_records, sample_tables
+from holdback.starting.init.column_types import propose
+from holdback.starting.init.sample import Field, Proposal, Sample
+from holdback.starting.init.yaml_text import commented, flow
 
 PIPELINE = Path("pipeline.yaml")
 MAX_DECLARED = 500

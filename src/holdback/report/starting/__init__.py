@@ -1,1 +1,0 @@
-"""Help with a first pipeline: `init` drafts one for a data file, and `guess` settles its `numeric` columns."""

@@ -1,0 +1,1 @@
+"""`holdback guess`: int or float for the columns that a pipeline declares `numeric`."""
