@@ -188,4 +188,5 @@ def _repeated(build: Builder, text: pl.Expr, count: pl.Expr, other_bytes: pl.Exp
     count = bounded(build, count, size, "a count of ", asked)
     copies = build.column(build.reached(pl.when(text == "").then(count.clip(0, 0)).otherwise(count)))
     build.reserve(copies * text.str.len_bytes())
-    return text.str.head(0).str.pad_end(copies, "x").str.replace_all("x", text, literal=True)
+    # In a batch of one row, Polars refuses to put in a null.
+    return text.str.head(0).str.pad_end(copies, "x").str.replace_all("x", text.fill_null(""), literal=True)
