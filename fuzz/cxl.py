@@ -1,20 +1,21 @@
-"""Fuzzes CXL: python -m fuzz.cxl [SECONDS [SEED]].
+"""Fuzzes CXL: python -m fuzz.cxl SECONDS [SEED].
 
-Programs come from the grammar and from the table of methods. One that reaches a new line of the package is kept and
-mutated. A program must be refused, or else give each row the same result alone as in a batch.
+Programs come from the grammar and from the table of methods. One must be refused, or else give each row the same
+result alone as in a batch. The run goes on after a fault, and prints the first program of each kind.
 """
 
-import faulthandler
 import random
 import re
 import sys
-import time
 import traceback
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from math import nan
 
+from polars.exceptions import PanicException
+
+from fuzz.mutation import explore, seed_and_rounds
 from holdback.cxl import compile_expression, compile_program
 from holdback.cxl.builtins.table import builtins
 from holdback.cxl.syntax.layout import lay_out
@@ -136,36 +137,23 @@ def exercise(program: str) -> bool:
     return True
 
 
-def main(seconds: int = 600, seed: int = 0) -> int:
-    choose, corpus, faults, lines, tried = random.Random(seed), [], set(), [], 0
+def main() -> int:
+    faults = set()
 
-    def reached(code, line):
-        if "holdback" in code.co_filename:
-            lines.append(line)
-        return sys.monitoring.DISABLE
-
-    sys.monitoring.use_tool_id(tool := sys.monitoring.COVERAGE_ID, "fuzz")
-    sys.monitoring.register_callback(tool, sys.monitoring.events.LINE, reached)
-    sys.monitoring.set_events(tool, sys.monitoring.events.LINE)
-    end = time.monotonic() + seconds
-    while time.monotonic() < end:
-        program, known, tried = next_program(choose, corpus), len(lines), tried + 1
-        faulthandler.dump_traceback_later(120, exit=True)
+    def check(program: str) -> None:
         try:
             exercise(program)
-        except KeyboardInterrupt:
-            raise
-        except BaseException as error:  # a panic of Polars is no Exception
-            if (
-                kind := (re.sub(r"\d+", "", repr(error))[:60], traceback.extract_tb(error.__traceback__)[-1][:2])
-            ) not in faults:
+        except (Exception, PanicException) as error:
+            place = traceback.extract_tb(error.__traceback__)[-1][:2]
+            kind = re.sub(r"\d+", "", repr(error))[:60], place
+            if kind not in faults:
                 faults.add(kind)
-                print(f"{program!r}\n  {repr(error)[:300]} at {kind[1]}", flush=True)
-        if len(lines) > known:
-            corpus.append(program)
-    print(f"{tried} programs, {len(lines)} lines reached, {len(faults)} kinds of fault")
+                print(f"{program!r}\n  {repr(error)[:300]} at {place}", flush=True)
+
+    tried = explore(check, next_program, [], *seed_and_rounds())
+    print(f"{tried} programs, {len(faults)} kinds of fault")
     return bool(faults)
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    sys.exit(main())
