@@ -35,8 +35,10 @@ def arithmetic(symbol, a, b):
     types = {type(a), type(b)}
     if types == {str} and symbol == "+":
         return a + b
-    if not types <= NUMBERS or types == {float, Decimal}:
+    if not types <= NUMBERS:
         return None
+    if types == {float, Decimal}:
+        raise ValueError
     if float in types:
         if symbol != "%":
             return _PLAIN[symbol](float(a), float(b))

@@ -144,6 +144,15 @@ def test_a_failure_names_the_first_cause_its_field_and_its_inputs():
     ]
 
 
+def test_arithmetic_on_a_decimal_and_a_float_out_of_an_any_fails_the_row_and_blames_the_float():
+    rows = [{"price": Decimal("7.25"), "thing": 0.5}, {"price": Decimal("7.25"), "thing": 2}, {"thing": 0.5}]
+    (outcome,) = compile_program("emit a = price * thing", scope()).stages[0].run(frame_of(COLUMNS, rows))
+    ((detail, value),) = outcome.failed.select(v.DETAIL, v.VALUE).rows()
+    assert detail.startswith("7.25 * 0.5 mixes a float and a decimal: convert the float with `.to_decimal()`")
+    assert value == "0.5"
+    assert v.to_python(outcome.rows["a"], v.ANY) == [Decimal("14.50"), None]
+
+
 def test_an_output_column_knows_the_inputs_behind_it():
     program = compile_program(
         "let n = qty emit a = rate emit a = n * price emit each x in tags { emit b = x }", scope()

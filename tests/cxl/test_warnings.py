@@ -37,9 +37,8 @@ def test_a_sound_program_draws_none(source, caplog):
     assert not caplog.messages
 
 
-@pytest.mark.parametrize(("expression", "value"), [("price * thing", None), ("thing < price", False)])
-def test_a_float_that_meets_a_decimal_through_an_any_draws_one_warning(expression, value, caplog):
-    assert run(f"emit a = {expression}", [{"price": PRICE, "thing": 0.5}] * 2) == [[{"a": value}]] * 2
+def test_a_float_that_is_compared_with_a_decimal_through_an_any_draws_one_warning(caplog):
+    assert run("emit a = thing < price", [{"price": PRICE, "thing": 0.5}] * 2) == [[{"a": False}]] * 2
     (message,) = caplog.messages
     assert "`.to_decimal()`" in message
 
@@ -47,9 +46,9 @@ def test_a_float_that_meets_a_decimal_through_an_any_draws_one_warning(expressio
 @pytest.mark.parametrize(
     ("expression", "row"),
     [
-        ("price * thing", {"price": PRICE, "thing": 2}),
-        ("price * thing", {"thing": 0.5}),
-        ("if ok then price * thing", {"price": PRICE, "thing": 0.5}),
+        ("price < thing", {"price": PRICE, "thing": 2}),
+        ("price < thing", {"thing": 0.5}),
+        ("if ok then price < thing", {"price": PRICE, "thing": 0.5}),
     ],
 )
 def test_there_is_no_warning_until_they_meet(expression, row, caplog):

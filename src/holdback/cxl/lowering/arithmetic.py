@@ -35,13 +35,6 @@ def calculate(build: Builder, symbol: str, left: Value, right: Value) -> Value:
     )
 
 
-def float_beside_decimal(build: Builder, left: Value, right: Value, outcome: str) -> Value:
-    """These two have no common type. Out of an Any, only the data tells that they meet."""
-    both = left.expr.is_not_null() & right.expr.is_not_null()
-    build.warn(f"a float meets a decimal here, {outcome}", FLOAT_REMEDY, where=both)
-    return null()
-
-
 def negate(build: Builder, operand: Value) -> Value:
     if operand.literal is not None and operand.kind in NUMBERS:
         return constant(-operand.literal if operand.type == INT else operand.literal.copy_negate())
@@ -78,7 +71,11 @@ def _calculate(build: Builder, symbol: str, left: Value, right: Value) -> Value:
     if Kind.STRING in kinds:
         return Value(concatenated(build, left.expr, right.expr), STRING)
     if kinds == {Kind.FLOAT, Kind.DECIMAL}:
-        return float_beside_decimal(build, left, right, f"so `{symbol}` gives null")
+        # These two have no common type. Out of an Any, only the data tells that they meet.
+        both = left.expr.is_not_null() & right.expr.is_not_null()
+        why = f" mixes a float and a decimal: {FLOAT_REMEDY}"
+        build.fail(both, left, f" {symbol} ", right, why, blame=left if left.type == FLOAT else right)
+        return null()
     if symbol == "/" or (symbol == "%" and (Kind.FLOAT not in kinds or build.lenient or right.type == INT)):
         right = _nonzero(build, symbol, left, right)
     if Kind.DECIMAL in kinds:

@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from holdback.cxl.lowering.arithmetic import NUMBER_PAIRS, float_beside_decimal
+from holdback.cxl.lowering.arithmetic import NUMBER_PAIRS
 from holdback.cxl.lowering.builder import Builder
 from holdback.cxl.lowering.dispatch import dispatch
-from holdback.cxl.lowering.value import Value, beside_decimals, unified
+from holdback.cxl.lowering.value import FLOAT_REMEDY, Value, beside_decimals, null, unified
 from holdback.values import BOOL, CONTAINERS, DATES, FLOAT, NULL, NUMBERS, Kind, decimals, unbox_value
 
 _ORDERED = (Kind.STRING, *DATES)
@@ -61,8 +61,9 @@ def _compare(build: Builder, symbol: str, left: Value, right: Value) -> Value:
     left, right = beside_decimals([left, right])
     kinds, test = {left.kind, right.kind}, _OPERATORS[symbol]
     if kinds == {Kind.FLOAT, Kind.DECIMAL}:
-        unknown = float_beside_decimal(build, left, right, "and counts as neither equal to it, smaller nor larger")
-        return Value(unknown.as_type(BOOL), BOOL)
+        message = "a float meets a decimal here, and counts as neither equal to it, smaller nor larger"
+        build.warn(message, FLOAT_REMEDY, where=left.expr.is_not_null() & right.expr.is_not_null())
+        return null(BOOL)
     if Kind.DECIMAL in kinds:
         return Value(test(*decimals.aligned(left.operand, right.operand)), BOOL)
     if Kind.FLOAT in kinds:

@@ -119,7 +119,7 @@ def unified(operands: Sequence[Value], what: str) -> Type:
     operands = beside_decimals(operands)
     known = [operand.known for operand in operands if operand.type != NULL]
     kinds = dict.fromkeys(operand.kind for operand in known)
-    if {Kind.DECIMAL, Kind.FLOAT} <= kinds.keys():  # even in boxes, as they would give null on every row
+    if {Kind.DECIMAL, Kind.FLOAT} <= kinds.keys():  # even in boxes, as they would fail every row
         floats = [one for one in known if one.type == FLOAT and not _spells_decimal(one)]
         if any(one.literal is None for one in floats):
             raise mismatch(f"{what} cannot mix {' and '.join(kinds)}", FLOAT_REMEDY)
@@ -141,7 +141,7 @@ def choose(
         return null()
     known = [result.known for result in results]
     kinds = {result.kind for result in known} - {Kind.NULL}
-    # Left in their boxes, the Int of `else 0` would become a Float where a Decimal stays one, and then give null.
+    # Left in their boxes, the Int of `else 0` would become a Float where a Decimal stays one, and then fail the row.
     if type_ == ANY and (len(kinds) == 1 or kinds <= set(NUMBERS)) and common_type(known) not in (None, ANY):
         return in_box(choose(conditions, known, store))
     chosen = results[-1].as_type(type_)
