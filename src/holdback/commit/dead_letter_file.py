@@ -10,13 +10,13 @@ from holdback.commit.causes import CAUSE, FLUSH, failure_id
 from holdback.commit.dead_letters import ID, TRIGGER, name_of, record_columns
 from holdback.commit.delivery import Delivery
 from holdback.errors import Fatal
-from holdback.formats import Output, SinkFormat
+from holdback.formats import MERGED, Output, SinkFormat
 from holdback.formats.input.typing.rows import MISFITS
 from holdback.formats.output.lossless import always_writable, unnested
 from holdback.nodes.failures import BLAME, SHOWN_LINE, SHOWN_ORIGIN, STAGE, STEP
 from holdback.nodes.origin import MAX_STEPS, ROUTE, step_of
 from holdback.nodes.run import Run
-from holdback.nodes.variables import MERGED, file_path
+from holdback.nodes.variables import file_path
 from holdback.plan import Plan
 from holdback.runtime import Rows, Table
 from holdback.values import BOOL, CATEGORY, DETAIL, EXTRAS, FIELD, INT, STRING, VALUE

@@ -10,12 +10,12 @@ from msgspec import Struct
 from holdback.config import Model, plain
 from holdback.cxl import Modules, Scope, Variable
 from holdback.errors import Refused, did_you_mean
+from holdback.formats import MERGED
 from holdback.nodes.layout import Layout
 from holdback.nodes.origin import source_row, step_of
 from holdback.nodes.run import Run
 from holdback.values import ANY, BOOL, DATE, DATETIME, FILE, FLOAT, INT, STRING, Type, hidden, literal
 
-MERGED = "<merged>"
 TypeName = Literal["string", "int", "float", "bool", "date", "datetime", "date_time"]
 TYPES = {"string": STRING, "int": INT, "float": FLOAT, "bool": BOOL, "date": DATE} | dict.fromkeys(
     ("datetime", "date_time"), DATETIME

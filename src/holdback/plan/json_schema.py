@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from holdback.formats.registry import FORMATS, Format
+from holdback.formats.registry import FORMATS
 from holdback.nodes import KINDS, node_model
 from holdback.plan.composition import CallNode
 from holdback.plan.settings import PipelineFile
@@ -43,9 +43,9 @@ def pipeline_schema() -> Schema:
 def _option_models() -> dict[tuple[str, str], Any]:
     """By the config that holds them, and the format."""
     models = {}
-    for name in FORMATS:
-        models["SourceConfig", name] = Format(name, {}).module("reader").Options
-        models["SinkConfig", name] = Format(name, {}).module("writer").Options
+    for name, format in FORMATS.items():
+        models["SourceConfig", name] = format.module("reader").Options
+        models["SinkConfig", name] = format.module("writer").Options
     return models
 
 

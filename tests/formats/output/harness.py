@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import polars as pl
 
 from holdback.config import convert, load_yaml
-from holdback.formats.output import Naming, Output, SinkFormat
+from holdback.formats import Naming, Output, SinkFormat
 from holdback.values import EXTRAS, FILE, MAP, from_python
 
 NAMING = Naming("B1", "E1", datetime(2031, 4, 9, 8, 5, tzinfo=UTC), "0123456789abcdef" * 4)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from holdback.commit.publication.disk import failing_to
 from holdback.errors import Fatal, Refused
+from holdback.formats import Target
 from holdback.formats.input.files import is_url, shown
-from holdback.formats.output import Target
 from holdback.formats.output.paths import stem_and_extension
 
 SIDECAR = ".meta.json"

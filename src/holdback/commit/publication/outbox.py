@@ -9,8 +9,8 @@ from typing import BinaryIO, NamedTuple, cast
 from holdback.commit.publication import remote
 from holdback.commit.publication.staged_file import StagedFile
 from holdback.errors import Fatal
+from holdback.formats import Target
 from holdback.formats.input.files import shown
-from holdback.formats.output import Target
 
 type Left = list[tuple[Target, str]]  # each file, and the path or URL where it waits
 

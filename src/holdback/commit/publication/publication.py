@@ -15,8 +15,8 @@ from holdback.commit.publication.interrupts import uninterrupted
 from holdback.commit.publication.journal import Journal
 from holdback.commit.publication.outbox import Outbox
 from holdback.commit.publication.staged_file import StagedFile
+from holdback.formats import Target
 from holdback.formats.input.files import shown
-from holdback.formats.output import Target
 
 type Sidecar = Callable[[Target, str], bytes]
 

@@ -14,8 +14,8 @@ from typing import Any
 from holdback.commit.publication.destinations import PREVIOUS, Taken, candidates, exists_refusal
 from holdback.commit.publication.staging import PREFIX
 from holdback.errors import Error, Fatal
+from holdback.formats import Target
 from holdback.formats.input.files import file_system, shown
-from holdback.formats.output import Target
 
 
 def exists(target: Target) -> bool:

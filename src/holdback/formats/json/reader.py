@@ -17,10 +17,10 @@ from holdback.formats.input.fields import TOO_LARGE, Fields, piece_bytes, unicod
 from holdback.formats.input.files import InputFile, fault_at
 from holdback.formats.input.reader import Block, FormatReader, Reading
 from holdback.formats.input.text import Lines, Piece, Text, TextBlock
-from holdback.formats.json.reader_cursor import Cursor
-from holdback.formats.json.reader_fields import JsonShape
-from holdback.formats.json.reader_records import JsonParser
-from holdback.formats.json.reader_syntax import SMALLER, WHITE, Malformed, value_length
+from holdback.formats.json.cursor import Cursor
+from holdback.formats.json.records import JsonParser
+from holdback.formats.json.shape import JsonShape
+from holdback.formats.json.syntax import SMALLER, WHITE, Malformed, value_length
 from holdback.values import LINE
 
 _HEAD_BYTES = 2**20

@@ -6,8 +6,8 @@ from typing import Literal
 import polars as pl
 
 from holdback.config import Model
-from holdback.formats.json.writer_values import NOT_FINITE, JsonValues, not_finite
 from holdback.formats.output.encoder import Fault, Frame, Layout, TextEncoder
+from holdback.formats.output.json_text import NOT_FINITE, JsonValues, not_finite
 from holdback.formats.output.nesting import Members, Nesting
 from holdback.formats.output.series import as_text, concat
 from holdback.formats.output.table import Field, Table

@@ -64,7 +64,7 @@ class Cells:
     def faults(self, field: Field) -> Iterator[Fault]:
         join = self._join(field.name)
         if join.on_conflict == "encode_json":
-            from holdback.formats.json.writer_values import NOT_FINITE, not_finite
+            from holdback.formats.output.json_text import NOT_FINITE, not_finite
 
             yield Fault(_of_arrays(field.values, field.type, not_finite), NOT_FINITE)
         elif join.on_conflict != "escape":
@@ -79,7 +79,7 @@ class Cells:
     def _joined(self, name: str, arrays: pl.Series) -> pl.Series:
         join = self._join(name)
         if join.on_conflict == "encode_json":
-            from holdback.formats.json.writer_values import JsonValues
+            from holdback.formats.output.json_text import JsonValues
 
             return JsonValues().text(arrays, Type(Kind.ARRAY))
         items = contents(arrays)

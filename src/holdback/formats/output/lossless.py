@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from holdback.formats.json.writer_values import JsonValues
+from holdback.formats.output.json_text import JsonValues
 from holdback.formats.output.series import contents
 from holdback.values import ANY, CONTAINERS, Kind, holds
 from holdback.values.boxes import TAGS

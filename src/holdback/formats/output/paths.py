@@ -13,7 +13,7 @@ from holdback.formats.input.files import shown
 from holdback.formats.output.config import IfExists
 from holdback.formats.registry import NO_TILDE, compression_of
 
-MERGED = "<merged>"
+MERGED = "<merged>"  # in place of the file or Source of a row that has several
 
 _PER_FILE = ("source_file", "source_path")
 _TOKENS = ("source_name", "batch_id", "execution_id", "timestamp", "pipeline_hash", "channel", "n", *_PER_FILE)

@@ -17,8 +17,6 @@ if TYPE_CHECKING:
 # An open file holds a compressor or a row group. Rows for further files wait on disk, so memory stays bounded.
 MAX_OPEN_FILES = 4
 
-__all__ = ["Encoded", "Writer", "Written"]
-
 
 class Encoded(NamedTuple):
     runs: Sequence[Run]

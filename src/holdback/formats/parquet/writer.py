@@ -11,8 +11,8 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from holdback.config import Model
-from holdback.formats.json.writer_values import JsonValues
 from holdback.formats.output.encoder import Document, Encoder, Layout
+from holdback.formats.output.json_text import JsonValues
 from holdback.formats.output.series import as_text, by_kind, choose, contents
 from holdback.formats.output.streams import Stream
 from holdback.formats.output.table import Table

@@ -23,9 +23,9 @@ from holdback.formats.input.reader import (
     native_cell,
 )
 from holdback.formats.schema import Count
-from holdback.formats.xlsx.reader_book import Workbook, open_workbook
-from holdback.formats.xlsx.reader_sheet import cells_of, rows_of
-from holdback.formats.xlsx.reader_values import EMPTY
+from holdback.formats.xlsx.sheet import cells_of, rows_of
+from holdback.formats.xlsx.values import EMPTY
+from holdback.formats.xlsx.workbook import Workbook, open_workbook
 from holdback.values import LINE, Kind
 from holdback.values.series import nulls, spread
 

@@ -22,7 +22,7 @@ from holdback.formats.output.joining import Cells, plain_text
 from holdback.formats.output.series import by_kind, choose, concat
 from holdback.formats.output.streams import Stream
 from holdback.formats.output.table import Field, Table
-from holdback.formats.xlsx import writer_parts as parts
+from holdback.formats.xlsx import parts
 from holdback.formats.xml.syntax import FORBIDDEN, IN_TEXT, escaped
 from holdback.values import Kind, Type
 from holdback.values.series import nulls

@@ -15,11 +15,11 @@ from holdback.formats.input.fields import Fields, piece_bytes
 from holdback.formats.input.files import InputFile, fault_at
 from holdback.formats.input.reader import Block, FormatReader, Reading, Records
 from holdback.formats.schema import Column
-from holdback.formats.xml.reader_cells import XmlShape
-from holdback.formats.xml.reader_document import Document, xml_file
-from holdback.formats.xml.reader_fields import HAS_TEXT, fields_of
-from holdback.formats.xml.reader_tags import DEPTH, Cutter, Run
+from holdback.formats.xml.document import Document, xml_file
+from holdback.formats.xml.fields import HAS_TEXT, fields_of
+from holdback.formats.xml.shape import XmlShape
 from holdback.formats.xml.syntax import NAME
+from holdback.formats.xml.tags import DEPTH, Cutter, Run
 from holdback.values import LINE
 
 _warn = logging.getLogger("holdback").warning

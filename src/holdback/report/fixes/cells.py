@@ -9,7 +9,7 @@ import polars as pl
 from holdback.formats import BROKEN_TEXT, Column, Input
 from holdback.formats.input.reader import JSON_CELL, json_cell, native_cell
 from holdback.formats.input.typing.cells import BOXED_CELLS, written
-from holdback.formats.json.reader_values import boxes_of
+from holdback.formats.json.values import boxes_of
 from holdback.report.fixes.sheet import EMPTY
 from holdback.values import (
     ANY,

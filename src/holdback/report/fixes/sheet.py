@@ -13,8 +13,8 @@ from holdback.errors import Fatal, Place, Refused
 from holdback.formats import BROKEN, Column, Input, Output, SinkFormat, SourceFormat
 from holdback.formats.output.table import Table as OutputTable
 from holdback.formats.registry import extension_of, is_known_extension
+from holdback.formats.xlsx.parts import TEXT_STYLE
 from holdback.formats.xlsx.writer import MAX_CELL_CHARACTERS, XlsxEncoder
-from holdback.formats.xlsx.writer_parts import TEXT_STYLE
 from holdback.runtime import Engine, Notes, Rows, Stream, Table, park
 from holdback.values import ANY, EXTRAS, LINE, MAP, STRING, Columns, box, text
 

@@ -12,9 +12,9 @@ from holdback.errors import Fatal
 from holdback.formats import BROKEN, Column, InputFile
 from holdback.formats.input.fields import MAX_DEPTH, Fields, unicode_file
 from holdback.formats.input.reader import Reading
-from holdback.formats.json.reader_cursor import Cursor
+from holdback.formats.json.cursor import Cursor
 from holdback.formats.registry import Format
-from holdback.formats.xml.reader_document import Document, xml_file
+from holdback.formats.xml.document import Document, xml_file
 from holdback.starting.init.sample import SAMPLE_BYTES, SAMPLE_ROWS, Field, Option, Sample
 from holdback.values import EXTRAS, hidden
 

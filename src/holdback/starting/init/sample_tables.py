@@ -57,8 +57,8 @@ def sample_text(file: InputFile, encoding: str | None, may_be_fixed: bool) -> Sa
 
 
 def sample_sheet(file: InputFile) -> Sample:
-    from holdback.formats.xlsx.reader_book import open_workbook
-    from holdback.formats.xlsx.reader_sheet import cells_of, rows_of
+    from holdback.formats.xlsx.sheet import cells_of, rows_of
+    from holdback.formats.xlsx.workbook import open_workbook
 
     with open_workbook(file) as book:
         samples = {}

@@ -9,7 +9,7 @@ import polars as pl
 from holdback.formats.input.fields import MAX_DEPTH, MAX_VALUES, TOO_DEEP, TOO_LARGE
 from holdback.formats.input.files import fault_at
 from holdback.formats.input.reader import MAX_RECORD_BYTES
-from holdback.formats.xml.reader_document import Document
+from holdback.formats.xml.document import Document
 from holdback.values import LINE
 from holdback.values.series import evaluate, mended, one_text
 

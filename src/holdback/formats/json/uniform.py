@@ -14,9 +14,9 @@ import polars as pl
 from holdback.formats.input.fields import MAX_NAME_BYTES
 from holdback.formats.input.header import extras_column
 from holdback.formats.input.reader import MAX_RECORD_BYTES
-from holdback.formats.json.reader_fields import JsonShape
-from holdback.formats.json.reader_syntax import Malformed, value_length
-from holdback.formats.json.reader_values import boxes_of, cells_of, strings_of
+from holdback.formats.json.shape import JsonShape
+from holdback.formats.json.syntax import Malformed, value_length
+from holdback.formats.json.values import boxes_of, cells_of, strings_of
 from holdback.values import BOXED, LINE, Kind
 from holdback.values.boxes import TAGS
 from holdback.values.series import mended, one_text

@@ -9,7 +9,6 @@ import pytest
 import xlsxwriter
 
 from holdback.errors import Fatal, Refused
-from holdback.formats.xlsx import reader_book, reader_sheet
 from holdback.values import DATETIME, STRING, Kind, Type
 from tests.formats.input.harness import columns, read, rows
 from tests.formats.output import harness as writing
@@ -128,9 +127,9 @@ def test_a_damaged_or_oversized_workbook_is_fatal(tmp_path, part, change, words)
     assert len(str(error.value)) < 500
 
 
-@pytest.mark.parametrize(("module", "limit"), [(reader_sheet, "MAX_HELD_TEXT_BYTES"), (reader_book, "MAX_PART_BYTES")])
-def test_a_workbook_has_a_greatest_size(tmp_path, monkeypatch, module, limit):
-    monkeypatch.setattr(module, limit, 50)
+@pytest.mark.parametrize("limit", ["sheet.MAX_HELD_TEXT_BYTES", "workbook.MAX_PART_BYTES"])
+def test_a_workbook_has_a_greatest_size(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(f"holdback.formats.xlsx.{limit}", 50)
     with pytest.raises(Fatal, match="past the limit"):
         read(tmp_path, workbook([HEADER, *ROWS]), SCHEMA, "in.xlsx")
 

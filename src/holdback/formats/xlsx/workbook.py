@@ -11,7 +11,7 @@ from zipfile import ZipFile
 
 from holdback.errors import Fatal
 from holdback.formats.input.files import InputFile
-from holdback.formats.xml.reader_document import Document, xml_file
+from holdback.formats.xml.document import Document, xml_file
 
 MIB = 2**20
 MAX_PART_BYTES = 2048 * MIB  # this and the next are sizes once unpacked

@@ -19,10 +19,10 @@ from holdback.formats.input.fields import (
 )
 from holdback.formats.input.reader import BROKEN, BROKEN_TEXT, MAX_RECORD_BYTES, Records
 from holdback.formats.input.text import Piece
-from holdback.formats.json.reader_fields import JsonShape
-from holdback.formats.json.reader_syntax import SMALLER, count_values, depth_of, explained
-from holdback.formats.json.reader_uniform import uniform_cells
-from holdback.formats.json.reader_values import members
+from holdback.formats.json.shape import JsonShape
+from holdback.formats.json.syntax import SMALLER, count_values, depth_of, explained
+from holdback.formats.json.uniform import uniform_cells
+from holdback.formats.json.values import members
 from holdback.values import LINE
 from holdback.values.series import nulls
 

@@ -11,7 +11,7 @@ from html import escape
 import polars as pl
 
 from holdback.formats.input.reader import MAX_RECORD_BYTES
-from holdback.formats.xlsx.reader_book import MIB, Workbook
+from holdback.formats.xlsx.workbook import MIB, Workbook
 from holdback.formats.xml.syntax import resolved
 from holdback.values.series import mended, one_text
 

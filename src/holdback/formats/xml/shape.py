@@ -10,7 +10,7 @@ from holdback.formats.input.fanning import Occurrences
 from holdback.formats.input.fields import KEY, ROW, VALUE, Blame, Fields, by_field, extras_of, repeats
 from holdback.formats.input.reader import native_cell
 from holdback.formats.schema import Column
-from holdback.formats.xml.reader_fields import HOLDER, STARTS
+from holdback.formats.xml.fields import HOLDER, STARTS
 from holdback.values import ARRAY, FLOAT, LINE, Kind, box
 from holdback.values.boxes import TAGS
 from holdback.values.series import evaluate, listed, mended, spread

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from holdback.errors import Fatal, did_you_mean
-from holdback.formats.xlsx.reader_book import MIB, Workbook
-from holdback.formats.xlsx.reader_markup import elements, texts_in
-from holdback.formats.xlsx.reader_values import EMPTY, boxes_of
+from holdback.formats.xlsx.markup import elements, texts_in
+from holdback.formats.xlsx.values import EMPTY, boxes_of
+from holdback.formats.xlsx.workbook import MIB, Workbook
 from holdback.values import Kind
 from holdback.values.boxes import TAGS
 

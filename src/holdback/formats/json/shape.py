@@ -8,7 +8,7 @@ from msgspec import Struct
 from holdback.formats.input.config import SplitToRows
 from holdback.formats.input.fanning import Occurrences
 from holdback.formats.input.fields import KEY, MAX_NAME_BYTES, ROW, VALUE, Blame, Fields, by_field, extras_of, repeats
-from holdback.formats.json.reader_values import boxes_of, cells_of, members_of, occurrences_in
+from holdback.formats.json.values import boxes_of, cells_of, members_of, occurrences_in
 from holdback.formats.schema import Column
 from holdback.values import LINE, Kind
 from holdback.values.series import listed, spread

@@ -3,8 +3,8 @@
 import polars as pl
 
 from holdback.formats.input.fields import KEY, MAX_NAME_BYTES, VALUE, Blame, Fields
-from holdback.formats.xml.reader_tags import DEPTH, NAME, OPENS, TAG, TEXT, WHITE, Run
 from holdback.formats.xml.syntax import resolved
+from holdback.formats.xml.tags import DEPTH, NAME, OPENS, TAG, TEXT, WHITE, Run
 from holdback.values import LINE
 
 # An entry is an element, an attribute or, with neither of these flags, the text of an element that has attributes.

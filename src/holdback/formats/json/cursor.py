@@ -8,7 +8,7 @@ from holdback.errors import Fatal, did_you_mean
 from holdback.formats.input.fields import MAX_DEPTH, TOO_DEEP, TOO_LARGE
 from holdback.formats.input.reader import MAX_RECORD_BYTES
 from holdback.formats.input.text import Piece, Text, count_lines
-from holdback.formats.json.reader_syntax import (
+from holdback.formats.json.syntax import (
     CLOSERS,
     LONGEST_TOKEN,
     SMALLER,
