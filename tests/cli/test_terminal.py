@@ -126,6 +126,11 @@ def test_a_long_run_shows_progress_and_clears_it_before_the_summary(monkeypatch)
     assert rest.startswith("\x1b[1mPipeline complete")
 
 
+def test_a_screen_shows_a_run_with_fixes_to_its_end():
+    Path("fixes.csv").write_text("source,row,column,now\norders,4,qty,12\n")
+    assert "1 fix applied" in on_screen("--fixes", "fixes.csv")
+
+
 def test_quiet_hides_progress_and_the_summary(monkeypatch):
     monkeypatch.setattr(progress, "PATIENCE", 0)
     assert on_screen("--quiet") == ""

@@ -21,6 +21,7 @@ PATIENCE = 1.0  # seconds before the line appears
 _REDRAW = 0.15
 _BAR = 20
 _WRITING = "on the way out"
+_PHASES = {"detect": "Tracing failures", "re-detect": "Tracing failures", "flush": "Judging groups"}
 _ERASE = "\r\x1b[K"
 
 
@@ -34,19 +35,15 @@ class Work(Struct, frozen=True):
     size: int = 0  # in bytes
 
     def text(self, now: float) -> str:
-        spent, parts = max(now - self.since, 1e-3), [self.label]
+        spent, share, parts = max(now - self.since, 1e-3), self.share or 0, [self.label]
         if self.share is not None:
             filled = round(self.share * _BAR)
             parts.append(f"{'━' * filled}{'·' * (_BAR - filled)} {self.share:4.0%}")
         if self.rows:
-            parts.append(f"{_short(self.rows)} rows")
-            parts.append(
-                f"{_short(self.size * self.share / spent)}B/s"
-                if self.size and self.share
-                else f"{_short(self.rows / spent)}/s"
-            )
-        is_timed = self.share and self.share < 1 and spent > _REDRAW
-        parts.append(f"{_time(spent / self.share - spent)} left" if self.share and is_timed else _time(spent))
+            rate = f"{_short(self.size * share / spent)}B" if self.size and share else _short(self.rows / spent)
+            parts += [f"{_short(self.rows)} rows", f"{rate}/s"]
+        can_foresee = 0 < share < 1 and spent > _REDRAW
+        parts.append(f"{_time(spent / share - spent)} left" if can_foresee else _time(spent))
         return "  ".join(parts)
 
 
@@ -71,11 +68,15 @@ class ProgressLine(Observer):
 
     def phase(self, phase: Phase, number: int) -> None:
         self._pass = f"Pass {number}: " if number and phase != "flush" else ""
-        self._do({"detect": "Tracing failures", "re-detect": "Tracing failures", "flush": "Judging groups"}.get(phase))
+        if phase in _PHASES:
+            self._do(_PHASES[phase])
 
     def running(self, step: Step) -> None:
-        self._read |= {} if step.feeds else {step: 0}
-        self._do(f"{'Reading' if not step.feeds else 'Working on' if step.ports else 'Preparing'} {step.name}")
+        if step.feeds:
+            self._do(f"{'Working on' if step.ports else 'Preparing'} {step.name}")
+        else:
+            self._read[step] = 0
+            self._do(f"Reading {step.name}")
 
     def writing(self, sink: Step, rows: Rows) -> Rows:
         self._sink = sink
@@ -84,7 +85,8 @@ class ProgressLine(Observer):
 
     def on_task(self, progress: Progress) -> None:
         """Streams are lazy and feed one another, so a Source's reading shows only in its count. It is what is shown."""
-        assert self._run
+        if self._run is None:  # a fixes file is read before the run starts
+            return
         counts, share = self._run.engine.notes.counts, progress.done / progress.expected
         before, self._last_task = self._last_task, monotonic()
         for source, known in self._read.items():
@@ -97,6 +99,7 @@ class ProgressLine(Observer):
             self._sink, self._doing = None, "Finishing"
         if progress.done == 1:
             self._began[progress.expected] = before
+        # Of several streams that are under way, the line stays with one.
         is_next = progress.done in (1, self._done + 1) or self.work.share in (None, 1) or bool(self.work.size)
         if is_next and self._last_task - self._last_read > PATIENCE:
             self._done, rows = progress.done, counts[self._sink.number, _WRITING] if self._sink else 0
@@ -121,10 +124,9 @@ class ProgressLine(Observer):
             self._erase()
             yield
 
-    def _do(self, doing: str | None) -> None:
-        if doing:
-            self._doing = self._pass + doing
-            self.work, self._last_read = Work(self._doing, monotonic()), float("-inf")
+    def _do(self, doing: str) -> None:
+        self._doing = self._pass + doing
+        self.work, self._last_read = Work(self._doing, monotonic()), float("-inf")
 
     def _draw(self, ended: threading.Event) -> None:
         pause = PATIENCE
@@ -132,9 +134,8 @@ class ProgressLine(Observer):
             pause, width = _REDRAW, os.get_terminal_size(self.screen.fileno()).columns or 80
             with self._lock:
                 self._visible = True
-                print(
-                    _ERASE + cut(harmless(self.work.text(monotonic())), width - 1), end="", file=self.screen, flush=True
-                )
+                line = cut(harmless(self.work.text(monotonic())), width - 1)
+                print(_ERASE + line, end="", file=self.screen, flush=True)
 
     def _erase(self) -> None:
         if self._visible:
