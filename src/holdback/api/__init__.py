@@ -53,18 +53,17 @@ def why(
     """The story of a group (`key="A"`, or a list for a compound key), a line (`row="orders:17"`) or a total
     (`total="totals", where={"dept": "ENG"}`). Nothing is written. If there is no such thing, `Refused` is raised.
     """
-    from holdback.api.rehearsal import Asked, tell
+    from holdback.api.rehearsal import tell
 
     given = checked(options, WhyOptions, pipeline=pipeline, where=where)
-    parts = key if isinstance(key, Sequence) and not isinstance(key, str) else [key]
-    asked = Asked(
-        key=None if key is None else [_as_argument(part) for part in parts],
-        row=":".join(map(str, row)) if isinstance(row, tuple | list) else None if row is None else str(row),
-        total=total,
-        where={name: _as_argument(value) for name, value in where.items()},
-        source=source,
-    )
-    return tell(pipeline, asked, given, Hooks())
+    # From here on, all is spelled as on the command line.
+    if key is not None:
+        parts = key if isinstance(key, Sequence) and not isinstance(key, str) else [key]
+        key = [_as_argument(part) for part in parts]
+    if row is not None:
+        row = ":".join(map(str, row)) if isinstance(row, tuple | list) else str(row)
+    where = {name: _as_argument(value) for name, value in where.items()}
+    return tell(pipeline, given, Hooks(), key=key, row=row, total=total, where=where, source=source)
 
 
 def fix(pipeline: Pipeline, output: FilePath = "fixes.csv", **options: Unpack[RehearsalOptions]) -> Listing:

@@ -104,8 +104,8 @@ def check_options(options: RunOptions) -> None:
         "`--engine` is `local` or `ray`": options.get("engine", "local") not in ("local", "ray"),
         f"`--log-level` is one of {', '.join(LEVELS)}": options.get("log_level", "info") not in LEVELS,
     }
-    for fault in faults:
-        if faults[fault]:
+    for fault, applies in faults.items():
+        if applies:
             raise Refused(fault, remedy="see `holdback run --help`")
     if (limit := _given_limit(options)) is not None and limit < LEAST_MEMORY:
         fault = f"a memory limit of `{options['memory_limit']}` is too small to start in"

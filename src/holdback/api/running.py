@@ -12,11 +12,10 @@ from holdback.api.options import Pipeline, RunOptions, check_options, limits_of,
 from holdback.api.result import Result
 from holdback.commit.execution import Execution, Request
 from holdback.commit.observer import Observer, Observers
-from holdback.errors import Error, Refused, as_errors, did_you_mean
+from holdback.errors import Refused, as_errors, did_you_mean
 from holdback.formats import Target
 from holdback.formats.registry import optional_library
 from holdback.plan import Plan
-from holdback.report.record import Record
 from holdback.report.side_files import SideFiles
 from holdback.runtime import Engine, LocalEngine, Progress
 
@@ -34,9 +33,9 @@ class Hooks(Struct, kw_only=True):
 
 
 def perform(pipeline: Pipeline, options: RunOptions, hooks: Hooks) -> Result:
-    files, preview = SideFiles(record := Record(pipeline, options)), _Preview()
-    with _telling(files), prepared(pipeline, options, hooks) as execution:
-        record.execution, plan = execution, execution.plan
+    with SideFiles(pipeline, options) as files, prepared(pipeline, options, hooks) as execution:
+        record, plan, preview = files.record, execution.plan, _Preview()
+        record.execution = execution
         files.check()
         watch(execution, files)
         if hooks.keeps_frames or options.get("report"):
@@ -65,8 +64,7 @@ def explained(pipeline: Pipeline, format: str, options: RunOptions, hooks: Hooks
 
     if format not in FORMATS:
         raise Refused(f"`{format}` is not a form of plan", remedy=did_you_mean(format, FORMATS))
-    files = SideFiles(Record(pipeline, options))
-    with _telling(files), prepared(pipeline, options, hooks) as execution:
+    with SideFiles(pipeline, options) as files, prepared(pipeline, options, hooks) as execution:
         files.record.execution = execution
         return FORMATS[format](execution.plan)
 
@@ -112,17 +110,6 @@ def engine_for(plan: Plan, options: RunOptions, hooks: Hooks) -> Engine:
 
     # The memory limit is that of each worker.
     return RayEngine(limits_of(plan, options | {"threads": 1}, lean_allocator=False), on_task, options.get("threads"))
-
-
-@contextmanager
-def _telling(files: SideFiles) -> Iterator[None]:
-    """They are written however the run ends."""
-    try:
-        yield
-    except Error as error:
-        files.end(error)
-        raise
-    files.end(None)
 
 
 class _KeptOpen(io.BytesIO):

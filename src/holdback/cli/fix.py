@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from holdback.cli.flags import add_pipeline_arguments, options_of, same_run
-from holdback.cli.terminal import Terminal
+from holdback.cli.terminal import attached
 from holdback.wording import some
 
 if TYPE_CHECKING:
@@ -17,19 +17,12 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Nothing is published. A file that exists keeps its rows, and gains those for the failures left."
     add_pipeline_arguments(parser)
-    parser.add_argument(
-        "--output",
-        "-o",
-        "--fixes",
-        default="fixes.csv",
-        metavar="FILE",
-        help="a .csv or .xlsx file (default: fixes.csv)",
-    )
+    about = "a .csv or .xlsx file (default: fixes.csv)"
+    parser.add_argument("--output", "-o", "--fixes", default="fixes.csv", metavar="FILE", help=about)
 
 
 def main(args: argparse.Namespace) -> int:
-    terminal = Terminal(sys.stdout)
-    with terminal.attached(args.log_level):
+    with attached(sys.stdout, args.log_level) as terminal:
         from holdback.api.rehearsal import list_fixes
 
         with terminal.watching() as hooks:

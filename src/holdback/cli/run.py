@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from holdback.cli.flags import add_fixes_argument, add_pipeline_arguments, options_of, same_run
-from holdback.cli.terminal import Terminal
+from holdback.cli.terminal import attached
 from holdback.errors import Refused
 
 if TYPE_CHECKING:
@@ -55,16 +55,15 @@ def record_refusal(argv: Sequence[str], refusal: Refused) -> None:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--result", nargs="?")
     if path := parser.parse_known_args(argv)[0].result:
-        from holdback.report.record import Record
         from holdback.report.side_files import SideFiles
 
-        SideFiles(Record("", {"result": path})).end(refusal)
+        with SideFiles("", {"result": path}):
+            raise refusal
 
 
 def main(args: argparse.Namespace) -> int:
     carries_data = args.explain in ("json", "dot") or (args.dry_run_n and not args.dry_run_output)
-    terminal = Terminal(sys.stderr if carries_data else sys.stdout)
-    with terminal.attached(args.log_level):
+    with attached(sys.stderr if carries_data else sys.stdout, args.log_level) as terminal:
         from holdback.api.running import explained, perform
         from holdback.report.summary import Invocation, summary
 

@@ -75,16 +75,18 @@ class Terminal(logging.Handler):
         with progress.drawn():
             yield hooks
 
-    @contextmanager
-    def attached(self, level: str) -> Iterator[None]:
-        log = logging.getLogger("holdback")
-        log.addHandler(self)
-        log.setLevel(LEVELS[level])
-        try:
-            with self.signals.caught():
-                yield
-        finally:
-            log.removeHandler(self)
-            log.setLevel(logging.NOTSET)
-            with _if_still_read(self.messages):
-                self.messages.flush()
+
+@contextmanager
+def attached(messages: TextIO, level: str) -> Iterator[Terminal]:
+    """Enter it before importing the engine, so that a signal during the imports is heeded too."""
+    log, terminal = logging.getLogger("holdback"), Terminal(messages)
+    log.addHandler(terminal)
+    log.setLevel(LEVELS[level])
+    try:
+        with terminal.signals.caught():
+            yield terminal
+    finally:
+        log.removeHandler(terminal)
+        log.setLevel(logging.NOTSET)
+        with _if_still_read(messages):
+            messages.flush()

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from holdback.cli.flags import add_fixes_argument, add_pipeline_arguments, options_of
-from holdback.cli.terminal import Terminal
+from holdback.cli.terminal import attached
 from holdback.errors import Refused
 
 
@@ -26,13 +26,12 @@ def main(args: argparse.Namespace) -> int:
         if "=" not in pair:
             raise Refused(f"`{pair}` is not of the form COLUMN=VALUE", remedy="write it as in: --total totals dept=ENG")
     where = dict(pair.split("=", 1) for pair in pairs)
-    terminal = Terminal(sys.stderr)
-    with terminal.attached(args.log_level):
-        from holdback.api.rehearsal import Asked, tell
+    asked = {"key": args.key, "row": args.row, "total": total, "where": where, "source": args.source}
+    with attached(sys.stderr, args.log_level) as terminal:
+        from holdback.api.rehearsal import tell
 
-        asked = Asked(key=args.key, row=args.row, total=total, where=where, source=args.source)
         with terminal.watching() as hooks:
-            story = tell(args.pipeline, asked, options_of(args), hooks)
+            story = tell(args.pipeline, options_of(args), hooks, **asked)
         with terminal.signals.cancellable():
             sys.stdout.writelines(story.json_pieces() if args.json else [f"{story}\n"])
     return 0

@@ -5,6 +5,7 @@ import resource
 import sys
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ import msgspec
 from holdback.commit.accounts import Accounts
 from holdback.commit.execution import Execution
 from holdback.commit.retraction import Retraction
-from holdback.errors import Error
+from holdback.errors import Error, Refused
 from holdback.report.spool import SCHEMA_VERSION
 
 if TYPE_CHECKING:
@@ -38,6 +39,18 @@ class Record:
         self.error, self.metrics = error, self._metrics(error)
         if self.recording:
             self.recording.close()
+
+    def paths_in_use(self) -> list[str]:
+        """What the run reads or writes, as far as that is known by now."""
+        paths = [self.pipeline, self.options.get("fixes", "")]
+        if execution := self.execution:
+            accounts = execution.accounts
+            paths += execution.input_paths()
+            paths += [path for source in execution.plan.sources for path in source.named_files()]
+            paths += [path for output in (accounts.dead_letters, *accounts.outputs.values()) for path in output.files]
+            with suppress(Refused):  # the run says so itself
+                paths += [target.path for target in execution.targets()]
+        return paths
 
     def _metrics(self, error: Error | None) -> dict[str, Any]:
         execution, finished = self.execution, datetime.now(UTC)

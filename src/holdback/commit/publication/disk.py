@@ -5,6 +5,7 @@ import fcntl
 import os
 import resource
 import sys
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -44,12 +45,28 @@ def write_all(descriptor: int, data: bytes | memoryview) -> None:
         rest = rest[os.write(descriptor, rest) :]
 
 
-def write_file(path: Path, data: bytes) -> None:
+def write_synced(path: Path, data: bytes) -> None:
     descriptor = create(path)
     try:
         write_all(descriptor, data)
     finally:
         os.close(descriptor)
+    sync(path)
+
+
+def replace_whole(path: Path, data: bytes) -> None:
+    """For a file that is part of no set. It is never seen half written, and keeps its mode and any link to it."""
+    path = Path(os.path.realpath(path))
+    staged = path.with_name(f".{uuid.uuid4().hex}.new")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        staged.touch(0o600 if path.exists() else 0o666, exist_ok=False)
+        staged.write_bytes(data)
+        with suppress(FileNotFoundError):
+            staged.chmod(path.stat().st_mode)
+        staged.replace(path)
+    finally:
+        staged.unlink(missing_ok=True)
 
 
 def sync(path: Path) -> None:

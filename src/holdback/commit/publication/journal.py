@@ -79,12 +79,10 @@ class Journal:
 
     def _open(self) -> None:
         for staging in self.stagings[1:]:
-            disk.write_file(staging / _POINTER, os.fsencode(os.path.relpath(self._home, staging)))
-            disk.sync(staging / _POINTER)
+            disk.write_synced(staging / _POINTER, os.fsencode(os.path.relpath(self._home, staging)))
         draft = self._home / f"{_JOURNAL}.new"
         # Unlike msgspec's encoder, this can spell file names that are not valid text.
-        disk.write_file(draft, json.dumps(msgspec.to_builtins(_Content(VERSION, self.moves))).encode())
-        disk.sync(draft)
+        disk.write_synced(draft, json.dumps(msgspec.to_builtins(_Content(VERSION, self.moves))).encode())
         draft.replace(self._home / _JOURNAL)
         for staging in self.stagings:
             disk.sync(staging)

@@ -1,5 +1,6 @@
 """Once the run is over: what the tracer saw, joined with the run's failures and verdicts."""
 
+from collections.abc import Mapping
 from functools import partial
 
 import polars as pl
@@ -26,8 +27,7 @@ class Evidence:
     def __init__(self, tracer: Tracer, execution: Execution) -> None:
         self.tracer, self.execution, self.engine = tracer, execution, tracer.run.engine
         self.nothing = rows_of(pl.DataFrame(schema=SCHEMA), self.engine)
-        no_names = rows_of(pl.DataFrame(schema={ORIGIN: pl.Int64, "name": pl.String}), self.engine)
-        self.names = park(first_rows(concat([no_names, *self._noted(NAMES)]), [ORIGIN]))
+        self.names = park(first_rows(self._noted(NAMES, {ORIGIN: pl.Int64(), "name": pl.String()}), [ORIGIN]))
         table = tracer.ledger.table(lambda topic: not topic.witnesses)
         # One at a time, so that no failure gets the columns of another step's.
         self.failures = [Table([block]).stream(self.engine) for block in table.blocks] if table else []
@@ -44,28 +44,26 @@ class Evidence:
         ]
         letters = [self.execution.letters.stream(self.engine).map(_dead_letters)] if self.execution.letters else []
         verdicts = tracer.among_followed(concat([self._failed(), self._condemned(), *letters]))
-        return self._finished(concat([*asked, *self._noted(EVENTS), verdicts]))
+        return self._finished(concat([*asked, self._noted(EVENTS), verdicts]))
 
     def behind(self, total: Total) -> dict[str, Table]:
         """What the total counts, what it no longer does, and what failed before it could."""
         number, last = total.aggregate.number, len(self.tracer.passes[total.aggregate.number])
-        every_pass = concat([self.nothing, *self._noted(BEHIND)])
-        links = park(fold(every_pass, [ORIGIN, "other"], lambda _: [pl.all().max()]))
+        links = park(fold(self._noted(BEHIND), [ORIGIN, "other"], lambda _: [pl.all().max()]))
         verdicts = concat([self._failed(), self._condemned().map(lambda frame: frame.filter(step=number))])
         reasons = first_rows(verdicts, [ORIGIN]).map(lambda frame: frame[[ORIGIN, "step", "event", "detail"]])
-        retracted = links.stream(self.engine).map(
-            lambda f: f.filter(pl.col("run") < last).drop("step", "event", "detail")
-        )
+        linked = links.stream(self.engine)
+        retracted = linked.map(lambda frame: frame.filter(pl.col("run") < last).drop("step", "event", "detail"))
         earlier = concat([self.nothing, *(rows.map(partial(_failed_before, total)) for rows in self.failures)])
         return {
-            "counted": self._finished(links.stream(self.engine).map(lambda frame: frame.filter(run=last))),
+            "counted": self._finished(linked.map(lambda frame: frame.filter(run=last))),
             "retracted": self._finished(lookup(retracted, park(reasons), [ORIGIN])),
             "failed_earlier": self._finished(without(first_rows(earlier, [ORIGIN]), links, [ORIGIN])),
         }
 
-    def _noted(self, topic: Topic) -> list[Rows]:
+    def _noted(self, topic: Topic, schema: Mapping[str, pl.DataType] = SCHEMA) -> Rows:
         blocks = self.engine.notes.blocks.get(topic)
-        return [Table(blocks).stream(self.engine)] if blocks else []
+        return Table(blocks).stream(self.engine) if blocks else rows_of(pl.DataFrame(schema=schema), self.engine)
 
     def _failed(self) -> Rows:
         return concat([self.nothing, *(rows.map(_failures) for rows in self.failures)])

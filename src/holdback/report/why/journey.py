@@ -20,7 +20,15 @@ from holdback.values import FILE, LINE
 type Fields = dict[str, Any]
 
 
-def place(tracer: Tracer, events: Sequence[Fields]) -> Fields:
+def member(tracer: Tracer, event: Fields) -> Fields:
+    """A row behind a total, with the reason if it is not counted."""
+    fields = _place(tracer, [event]) | {"total": event["other name"]}
+    if event["event"] in (Event.FAILED, Event.CONDEMNED):
+        fields |= {"outcome": event["event"]} | _cause(tracer, event)
+    return fields
+
+
+def _place(tracer: Tracer, events: Sequence[Fields]) -> Fields:
     """Of the origin that these events share."""
     number, row = divmod(events[0][ORIGIN], 1 << NUMBER_BITS)
     maker = tracer.plan.steps[number]
@@ -31,7 +39,7 @@ def place(tracer: Tracer, events: Sequence[Fields]) -> Fields:
     return {"name": events[0]["name"], "source": str(maker.name), "row": row, "file": file, "line": line}
 
 
-def cause(tracer: Tracer, event: Fields) -> Fields:
+def _cause(tracer: Tracer, event: Fields) -> Fields:
     """Of a failure, or of a row that was condemned. With no failure behind it, the group was too large."""
     if event["detail"] is None:
         return {"failed_in": None, "reason": "the group is larger than `max_group_buffer`"}
@@ -50,7 +58,7 @@ class Journey:
     def told(self) -> Fields:
         steps = [{"node": str(step.name)} | part for step in self.plan.steps for part in self._at(step)]
         first = self._last(self.maker, Event.LEFT) or self.ever[self.maker.number, Event.FAILED]
-        fields = place(self.tracer, self.events) | {"values": json.loads(first[0]["values"]) if first else None}
+        fields = _place(self.tracer, self.events) | {"values": json.loads(first[0]["values"]) if first else None}
         if isinstance(self.maker, Aggregate):
             fields["group"] = json.loads(self.ever[self.maker.number, Event.MADE][0]["values"])
             fields["passes"] = list(self._passes())
@@ -69,7 +77,7 @@ class Journey:
         entered, left = self._last(step, Event.ENTERED), self._last(step, Event.LEFT)
         parts = [self._failure(step, event) for event in self.ever[step.number, Event.FAILED]]
         condemned = self.ever[step.number, Event.CONDEMNED][:1]
-        parts += [{"outcome": "condemned", "by": one["other name"]} | cause(self.tracer, one) for one in condemned]
+        parts += [{"outcome": "condemned", "by": one["other name"]} | _cause(self.tracer, one) for one in condemned]
         parts += [
             {"outcome": "written", "values": json.loads(one["values"])} for one in self._last(step, Event.WRITTEN)[:1]
         ]

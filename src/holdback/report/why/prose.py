@@ -50,14 +50,11 @@ def _member(entry: Fields) -> str:
 
 def _journey(entry: Fields) -> Iterator[str]:
     yield _title(entry) + (f": {_values(entry['values'])}" if entry["values"] and "row" in entry else "")
-    passes = entry.get("passes", [])
-    if len(passes) > 2 * MAX_ENTRIES:
-        passes = [*passes[:MAX_ENTRIES], None, *passes[-MAX_ENTRIES:]]
-    for one in passes:
-        if one is None:
-            yield "  …"
-        else:
-            yield f"  pass {one['pass']}: {'absent' if one['values'] is None else _values(one['values'])}"
+    passes = [
+        f"  pass {one['pass']}: {'absent' if one['values'] is None else _values(one['values'])}"
+        for one in entry.get("passes", [])
+    ]
+    yield from passes if len(passes) <= 2 * MAX_ENTRIES else [*passes[:MAX_ENTRIES], "  …", *passes[-MAX_ENTRIES:]]
     width = max((len(step["node"]) for step in entry["steps"]), default=0)
     for step in entry["steps"]:
         yield f"  {step['node']:<{width}}  {_outcome(step)}"

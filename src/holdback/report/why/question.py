@@ -51,7 +51,27 @@ class Total(Struct, frozen=True):
 type Question = Line | Group | Total
 
 
-def line_question(plan: Plan, row: str, source: str | None) -> Line:
+def question(
+    plan: Plan,
+    key: Sequence[str] | None,
+    row: str | None,
+    total: str | None,
+    where: Mapping[str, str],
+    source: str | None,
+) -> Question:
+    if (where and total is None) or (source is not None and total is not None):
+        raise Refused("a total is chosen by its columns, a group or line by its Source", remedy="remove the other")
+    match key, row, total:
+        case [*parts], None, None:
+            return _group(plan, parts, source)
+        case None, str(), None:
+            return _line(plan, row, source)
+        case None, None, str():
+            return _total(plan, total, where)
+    raise Refused("ask about one thing", remedy="give exactly one of --key, --row and --total")
+
+
+def _line(plan: Plan, row: str, source: str | None) -> Line:
     name, _, number = row.rpartition(":")
     if not re.fullmatch("[0-9]{1,10}", number) or not 0 < int(number) < 1 << NUMBER_BITS:
         raise Refused(
@@ -60,7 +80,7 @@ def line_question(plan: Plan, row: str, source: str | None) -> Line:
     return Line(_chosen(plan.sources, name or source, "a Source"), int(number))
 
 
-def group_question(plan: Plan, key: Sequence[str], source: str | None) -> Group:
+def _group(plan: Plan, key: Sequence[str], source: str | None) -> Group:
     keyed = [one for one in plan.sources if one.layout.keys]
     if not keyed:
         raise Refused("no Source has a `correlation_key`, so there are no groups", remedy="ask about a line with --row")
@@ -78,7 +98,7 @@ def group_question(plan: Plan, key: Sequence[str], source: str | None) -> Group:
     return Group([one for one in keyed if one.layout.keys[0].domain == own.domain], key, has_key)
 
 
-def total_question(plan: Plan, name: str, values: Mapping[str, str]) -> Total:
+def _total(plan: Plan, name: str, values: Mapping[str, str]) -> Total:
     aggregate = _chosen([step for step in plan.steps if isinstance(step, Aggregate)], name, "an Aggregate")
     for column in values.keys() - aggregate.group_by.keys():
         raise Refused(f"`{name}` does not group by `{column[:80]}`", remedy=did_you_mean(column, aggregate.group_by))

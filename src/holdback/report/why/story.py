@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Iterator
 from itertools import groupby
 from operator import itemgetter
-from typing import NamedTuple
 
 import polars as pl
 
@@ -14,16 +13,11 @@ from holdback.nodes.origin import ORIGIN, step_of
 from holdback.report.streams import count_origins
 from holdback.report.why.events import Event
 from holdback.report.why.evidence import Evidence
-from holdback.report.why.journey import Fields, Journey, cause, place
+from holdback.report.why.journey import Fields, Journey, member
 from holdback.report.why.prose import as_text
 from holdback.report.why.question import Group, Line, Total
 from holdback.report.why.tracer import Tracer
-from holdback.runtime import Table, park
-
-
-class Listed(NamedTuple):
-    length: int
-    entries: Callable[[], Iterator[Fields]]
+from holdback.runtime import park
 
 
 class Story:
@@ -41,10 +35,12 @@ class Story:
         if not (lines.height or totals.height):
             raise Refused(f"there is no {question}", remedy="check its spelling; letter case counts")
         self._head: Fields = {"about": str(question), "stopped": stop and self._document.redact(stop)}
-        self._lists = {"lines": self._journeys(lines), "totals": self._journeys(totals)}
+        self._lists = {"lines": lines, "totals": totals}  # of events
+        self._lengths = {name: count_origins(table.stream(evidence.engine)) for name, table in self._lists.items()}
         if isinstance(question, Total):
-            del self._lists["lines"]
-            self._lists |= {name: self._members(table) for name, table in evidence.behind(question).items()}
+            members = evidence.behind(question)
+            self._lists = {"totals": totals, **members}
+            self._lengths |= {name: table.height for name, table in members.items()}
         else:
             for name, event in (("lines_written", Event.WRITTEN), ("lines_held_back", Event.DEAD_LETTER)):
                 having = lines.stream(evidence.engine).map(_where(pl.col("event") == event.value))
@@ -52,46 +48,30 @@ class Story:
 
     def to_dict(self) -> Fields:
         """Everything, in memory."""
-        return self._head | {name: list(listed.entries()) for name, listed in self._lists.items()}
+        return self._head | {name: list(self._entries(name)) for name in self._lists}
 
     def json_pieces(self) -> Iterator[str]:
         """The same as the text of one JSON object, a little at a time."""
         yield json.dumps(self._head).removesuffix("}")
-        for name, listed in self._lists.items():
+        for name in self._lists:
             yield f',\n "{name}": ['
-            for index, entry in enumerate(listed.entries()):
+            for index, entry in enumerate(self._entries(name)):
                 yield f"{',' * bool(index)}\n  {json.dumps(entry)}"
             yield "]"
         yield "}\n"
 
     def __repr__(self) -> str:
-        lists = {name: (one.length, one.entries()) for name, one in self._lists.items()}
+        lists = {name: (self._lengths[name], self._entries(name)) for name in self._lists}
         return as_text(self._head, lists, is_group=isinstance(self._tracer.question, Group))
 
-    def _journeys(self, events: Table) -> Listed:
-        def entries() -> Iterator[Fields]:
-            for _, own in groupby(_each(events), itemgetter(ORIGIN)):
-                yield self._redacted(Journey(self._tracer, own).told())
-
-        return Listed(count_origins(events.stream(self._tracer.run.engine)), entries)
-
-    def _members(self, events: Table) -> Listed:
-        def entries() -> Iterator[Fields]:
-            for event in _each(events):
-                fields = place(self._tracer, [event]) | {"total": event["other name"]}
-                if event["event"] in (Event.FAILED, Event.CONDEMNED):
-                    fields |= {"outcome": event["event"]} | cause(self._tracer, event)
-                yield self._redacted(fields)
-
-        return Listed(events.height, entries)
-
-    def _redacted(self, fields: Fields) -> Fields:
-        return self._document.redact_all(fields) if self._document.secrets else fields
+    def _entries(self, name: str) -> Iterator[Fields]:
+        events = (event for block in self._lists[name].blocks for event in block.load().iter_rows(named=True))
+        if name in ("lines", "totals"):
+            entries = (Journey(self._tracer, own).told() for _, own in groupby(events, itemgetter(ORIGIN)))
+        else:
+            entries = (member(self._tracer, event) for event in events)
+        return map(self._document.redact_all, entries) if self._document.secrets else entries
 
 
 def _where(condition: pl.Expr) -> Callable[[pl.DataFrame], pl.DataFrame]:
     return lambda frame: frame.filter(condition)
-
-
-def _each(table: Table) -> Iterator[Fields]:
-    return (row for block in table.blocks for row in block.load().iter_rows(named=True))

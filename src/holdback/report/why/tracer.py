@@ -88,8 +88,8 @@ class Tracer(Observer):
     def _stamp(self, step: Step) -> dict[str, int]:
         return {"step": step.number, "run": len(self.passes[step.number])}
 
-    def _show(self, step: Step, rows: Rows, layout: Layout, event: Event, **fields: int | str) -> Rows:
-        all_fields = {**fields, **self._stamp(step), "values": as_json(texts(layout.visible))}
+    def _show(self, step: Step, rows: Rows, layout: Layout, event: Event, **fields: pl.Expr | int | str) -> Rows:
+        all_fields = {"values": as_json(texts(layout.visible)), **fields, **self._stamp(step)}
         return self._watch(rows, layout, lambda frame: [events(frame, event, **all_fields)])
 
     def _tap(self, number: int, point: str, rows: Rows) -> Rows:
@@ -128,19 +128,17 @@ class Tracer(Observer):
             origins = park(totals.map(lambda frame: frame.select(*identity, pl.col(ORIGIN).alias(_INTO))))
             links = settled(lookup(Table(folded).stream(engine), origins, identity))
             counted = links.map(lambda frame: events(frame, Event.COUNTED, other=pl.col(_INTO), **stamp))
-            counted.noting(partial(_put, EVENTS if asked is None else BEHIND)).drain()
+            _keep(counted, EVENTS if asked is None else BEHIND)
             self.follow(step, links.map(lambda frame: frame.select(pl.col(_INTO).alias(ORIGIN))))
         pairs = (f" {name}=" + value.fill_null("") for name, value in values.items())
         name = pl.concat_str(pl.lit(str(step.name)), *pairs)
-        totals.map(lambda frame: frame.select(ORIGIN, name=name)).noting(partial(_put, NAMES)).drain()
-        self._watch(
-            totals, step.layout, lambda frame: [events(frame, Event.MADE, values=as_json(values), **stamp)]
-        ).drain()
+        _keep(totals.map(lambda frame: frame.select(ORIGIN, name=name)), NAMES)
+        self._show(step, totals, step.layout, Event.MADE, values=as_json(values)).drain()
         return groups
 
 
-def _put(topic: tuple[str, str], frame: pl.DataFrame, notes: Notes) -> None:
-    notes.put(topic, frame)
+def _keep(rows: Rows, topic: tuple[str, str]) -> None:
+    rows.noting(lambda frame, notes: notes.put(topic, frame)).drain()
 
 
 def _note(topic: tuple[str, str], describe: _Describe, frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
