@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable
 from functools import cache
-from typing import NamedTuple
 
 from holdback.cxl import READ_SEPARATOR
 from holdback.nodes.combine import Combine
@@ -14,33 +13,24 @@ from holdback.nodes.transform import Transform
 from holdback.report.fixes.sheet import WHOLE_LINE
 
 
-class Check(NamedTuple):
-    """What a failure says of the check that failed."""
-
-    step: Step
-    category: str
-    read: str | None
-    field: str | None
-
-
-def fields_behind(check: Check, source: Source) -> list[str]:
-    """As the file names them. Where the check read none of them, any may be at fault."""
-    if check.step is source and check.category == "structural_validation":
+def fields_behind(source: Source, step: Step, category: str, read: str | None, field: str | None) -> list[str]:
+    """Of a failure in that step, as the file names them. Where the check read none of them, any may be at fault."""
+    if step is source and category == "structural_validation":
         return [WHOLE_LINE]
-    if check.category == "late_record" and source.config.watermark:
+    if category == "late_record" and source.config.watermark:
         names: Collection[str] = [source.config.watermark.column]
     else:
-        names = _traced(check.step, _read_by(check), source) or _traced(check.step, _join_columns(check.step), source)
+        names = _traced(step, _read_by(step, read, field), source) or _traced(step, _join_columns(step), source)
     columns = [column for column in source.input.schema if column.name in names] or source.input.schema
     return list(dict.fromkeys(str(column.field) for column in columns))
 
 
-def _read_by(check: Check) -> list[str]:
-    if check.read:
-        return check.read.split(READ_SEPARATOR)
-    if isinstance(check.step, Sink):
-        return [check.step.output.choice.sources.get(check.field or "", "")]
-    return [check.field] if check.field else []
+def _read_by(step: Step, read: str | None, field: str | None) -> list[str]:
+    if read:
+        return read.split(READ_SEPARATOR)
+    if isinstance(step, Sink):
+        return [step.output.choice.sources.get(field or "", "")]
+    return [field] if field else []
 
 
 def _join_columns(step: Step) -> set[str]:

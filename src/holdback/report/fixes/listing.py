@@ -16,7 +16,7 @@ from holdback.nodes.source import Source
 from holdback.plan import Plan
 from holdback.report.fixes.cells import digests
 from holdback.report.fixes.entries import IS_FILLED, located
-from holdback.report.fixes.lineage import Check, fields_behind
+from holdback.report.fixes.lineage import fields_behind
 from holdback.report.fixes.overlay import Fixes
 from holdback.report.fixes.patch import CHECK, LINES
 from holdback.report.fixes.sheet import COLUMNS, WHOLE_LINE, write_sheet
@@ -100,7 +100,7 @@ def _cells_to_fix(source: Source, execution: Execution, ledger: Ledger) -> Rows 
 def _fields(plan: Plan, source: Source, failures: pl.DataFrame) -> pl.DataFrame:
     failures = failures.filter(pl.col(ROLE) <= Role.GROUP_CHECK.value)[[ORIGIN, DETAIL, *_CHECK_COLUMNS]]
     checks = failures[_CHECK_COLUMNS].unique()
-    fields = [fields_behind(Check(plan.steps[step], *rest), source) for step, *rest in checks.iter_rows()]
+    fields = [fields_behind(source, plan.steps[step], *rest) for step, *rest in checks.iter_rows()]
     checks = checks.with_columns(pl.Series(_FIELD, fields, pl.List(pl.String)))
     cells = failures.join(checks, on=_CHECK_COLUMNS, nulls_equal=True, maintain_order="left").explode(_FIELD)
     places = {str(column.field): place for place, column in enumerate(source.input.schema)}

@@ -1,7 +1,6 @@
 """A relaxed Aggregate's totals from pass to pass: the first few, and those that have just changed."""
 
 from collections.abc import Collection
-from functools import partial
 from typing import Literal
 
 import polars as pl
@@ -10,7 +9,7 @@ from msgspec import Struct
 from holdback.nodes.aggregate import Aggregate
 from holdback.nodes.failures import cell
 from holdback.nodes.origin import ORIGIN, WEIGHT
-from holdback.runtime import Engine, Rows, Table, lookup, park, without
+from holdback.runtime import Engine, Table, lookup, park, without
 from holdback.values import hidden
 
 FIRST_TOTALS = 8
@@ -100,26 +99,16 @@ class Board:
         """Counts them all, and gives the origins of the first."""
 
         def digests(table: Table, name: str) -> Table:
-            return park(table.stream(engine).map(partial(_digest, self.texts, name)))
+            digest = pl.struct(self.texts).hash().alias(name)
+            return park(table.stream(engine).map(lambda frame: frame.select(ORIGIN, digest)))
 
         old, new = digests(earlier, _DIGEST), digests(later, _OTHER)
-        changed = lookup(old.stream(engine), new, [ORIGIN]).map(_unequal)
-        streams: tuple[Rows, ...] = (changed, without(new.stream(engine), old, [ORIGIN]))
+        differs = pl.col(_DIGEST).ne_missing(pl.col(_OTHER))
+        changed = lookup(old.stream(engine), new, [ORIGIN]).map(lambda frame: frame.filter(differs))
+        added = without(new.stream(engine), old, [ORIGIN])
         origins: list[int] = []
-        for stream in streams:
-            for count, first in stream.map(_count_and_first):
+        for rows in (changed, added):
+            for count, first in rows.map(lambda frame: (frame.height, frame[ORIGIN].head(MOST_CHANGES).to_list())):
                 self.changes += count
                 origins += first[: MOST_CHANGES - len(origins)]
         return origins
-
-
-def _digest(texts: list[pl.Expr], name: str, frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.select(ORIGIN, pl.struct(texts).hash().alias(name))
-
-
-def _unequal(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.filter(pl.col(_DIGEST).ne_missing(pl.col(_OTHER)))
-
-
-def _count_and_first(frame: pl.DataFrame) -> tuple[int, list[int]]:
-    return frame.height, frame[ORIGIN].head(MOST_CHANGES).to_list()
