@@ -76,6 +76,13 @@ def test_only_check_reads_past_the_sample(run):
     assert run(ONE, table(*[1] * 1024, "x"), "--check") == (3, {"src.n": ["not_a_number"]})
 
 
+def test_the_share_of_the_sample_that_a_short_file_leaves_goes_to_the_next(run):
+    Path("a.csv").write_text(table(1))
+    both = ONE.replace("path: in.csv", "glob: '[ab].csv'")
+    assert run(both, table(*[1] * 1022, "x"), name="b.csv") == (0, {"src.n": ["not_a_number"]})
+    assert run(both, table(*[1] * 1023, "x"), name="b.csv") == (0, {"src.n": "int"})
+
+
 @pytest.mark.parametrize("declared", ["%s", "'%s'", "{nullable: %s}", "nullable(%s)", "&numeric %s"])
 def test_write_replaces_one_word_and_no_other_byte(run, declared):
     def pipeline(word):

@@ -5,13 +5,8 @@ import argparse
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="the data file to write a pipeline.yaml for")
-    parser.add_argument(
-        "--key",
-        action="append",
-        default=[],
-        metavar="COLUMN",
-        help="lines that share it are held back together; repeat it for a compound key",
-    )
+    about = "lines that share it are held back together; repeat it for a compound key"
+    parser.add_argument("--key", action="append", default=[], metavar="COLUMN", help=about)
     parser.add_argument("--encoding", metavar="NAME", help="of a CSV or fixed-width file that is not Unicode")
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from typing import NamedTuple
 
 import polars as pl
 
@@ -24,49 +25,47 @@ _DATE_NAME = re.compile("date|datum|day", re.IGNORECASE)
 _VERSION = re.compile(r"[0-9]\.[0-9]+\.[0-9]{1,2}|[0-9]+\.[0-9]\.[0-9]{1,2}")  # looks like a day with a short year
 
 
+class _Way(NamedTuple):
+    type: str
+    pattern: str | None  # None for the forms that a run reads without one
+
+
 def date_type(name: str, values: list[str]) -> Proposal | None:
     if _VERSION.fullmatch(values[0]):
         return None
-    readings = {}
-    for type_, pattern in _patterns(name, values[0]):
-        if not (read := _read(values, type_, pattern)).has_nulls():
-            readings[pattern] = type_, read
+    readings = {way: read for way in _ways(name, values[0]) if not (read := _read(values, way)).has_nulls()}
     if not readings:
-        fitting = (
-            type_ for type_ in ("date", "date_time") if re.search("[0-9]{4}", values[0]) and _fits(values, type_)
-        )
-        return next(map(Proposal, fitting), None)
-    (pattern, (type_, read)), *others = readings.items()
-    if rival := next((other for other, (_, its) in others if not its.equals(read)), None):
-        return Proposal("string", note=f'day or month first? Use type: {type_}, with format: "{pattern}" or "{rival}"')
-    return Proposal(type_, {"format": pattern})
+        return None
+    (best, read), *others = readings.items()
+    if best.pattern is None:
+        return Proposal(best.type)
+    if rival := next((way.pattern for way, its in others if way.pattern and not its.equals(read)), None):
+        note = f'day or month first? Use type: {best.type}, with format: "{best.pattern}" or "{rival}"'
+        return Proposal("string", note=note)
+    return Proposal(best.type, {"format": best.pattern})
 
 
 def dates_among(name: str, values: list[str]) -> list[bool]:
     """Which values the best way of reading dates takes. If several ways are as good, those that all of them take."""
     probes = [value for value in dict.fromkeys(values) if re.search("[0-9]{2}", value)][:_PROBES]
-    ways: set[tuple[str, str | None]] = {way for probe in probes for way in _patterns(name, probe)}
-    ways |= {(type_, None) for type_ in ("date", "date_time") if any(re.search("[0-9]{4}", one) for one in probes)}
-    takes = [_read(values, *way).is_not_null().to_list() for way in ways]
+    ways = {way for probe in probes for way in _ways(name, probe)}
+    takes = [_read(values, way).is_not_null().to_list() for way in ways]
     most = max(map(sum, takes), default=0)
     return list(map(all, zip(*(one for one in takes if sum(one) == most), strict=True))) or [False] * len(values)
 
 
-def _patterns(name: str, value: str) -> Iterator[tuple[str, str]]:
-    """The types and patterns that this one value fits: a quick way to rule most out."""
+def _ways(name: str, value: str) -> Iterator[_Way]:
+    """Those that this one value may fit, which rules most out quickly. Patterns come first."""
     for day in [*_DAYS, "%Y%m%d"] if _DATE_NAME.search(name) else _DAYS:
         for time in _TIMES:
             with suppress(ValueError):
                 datetime.strptime(value, day + time)
-                yield "date_time" if time else "date", day + time
+                yield _Way("date_time" if time else "date", day + time)
+    if re.search("[0-9]{4}", value) and re.search("[-/. ]", value):
+        yield from (_Way("date", None), _Way("date_time", None))
 
 
-def _fits(values: list[str], type_: str) -> bool:
-    """In any of the forms that need no pattern."""
-    return re.search(r"[-/. ]", values[0]) is not None and not _read(values, type_, None).has_nulls()
-
-
-def _read(values: list[str], type_: str, pattern: str | None) -> pl.Series:
+def _read(values: list[str], way: _Way) -> pl.Series:
     """As a run would, with null for what does not fit."""
-    typer = ColumnTyper(Column("value", type_, format=pattern), Dialect(), ())
+    typer = ColumnTyper(Column("value", way.type, format=way.pattern), Dialect(), ())
     return typer.typed(pl.Series("value", values))[0]

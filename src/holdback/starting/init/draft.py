@@ -10,7 +10,7 @@ from holdback.formats.input.discovery import Discovery
 from holdback.formats.registry import choose_format, extension_of, is_known_extension
 from holdback.starting.init import sample_records, sample_tables
 from holdback.starting.init.column_types import propose
-from holdback.starting.init.sample import Field, Proposal, Sample
+from holdback.starting.init.sample import NESTED, Field, Proposal, Sample
 from holdback.starting.init.yaml_text import commented, flow
 
 PIPELINE = Path("pipeline.yaml")
@@ -18,6 +18,28 @@ MAX_DECLARED = 500
 
 _UNFIT_NAME = re.compile(r"[\x00-\x1f\x7f\\]+|^\$(?=ck\.)|^\*$|^\^(?=.*\$$)|^$")
 _CXL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.]*")
+_HEAD = """\
+# The types come from the first {rows:,} rows of the file. Check them, then: holdback run {pipeline}
+pipeline: {{name: {name}}}
+
+# A row that does not fit is held back and listed with its reason. The others go on.
+error_handling:
+  strategy: continue
+  dlq: {{path: {folder}/held.csv}}
+
+nodes:
+  - type: source
+    name: input
+    config:
+      path: {path}"""
+_SINK = """
+  # Put Transforms, Aggregates and other nodes here, and name the last as the input below.
+
+  - type: sink
+    name: output
+    input: input
+    config:
+      path: {folder}/clean{extension}"""
 
 
 def write_draft(path: str, keys: Sequence[str], encoding: str | None = None) -> int:
@@ -66,7 +88,7 @@ def _give_fit_names(sample: Sample) -> None:
 
 
 def _key_columns(keys: Sequence[str], fields: Sequence[Field]) -> list[str]:
-    names = [field.name for field in fields if not field.multiple and not {"a", "m"} & {b[0] for b in field.boxes if b}]
+    names = [field.name for field in fields if not field.multiple and not field.tags & NESTED]
     for key in keys:
         if key not in names:
             raise Refused(f"--key `{key}` is not a column that holds one value", remedy=did_you_mean(key, names))
@@ -79,19 +101,7 @@ def _lines(path: str, sample: Sample, proposals: Sequence[Proposal], keys: Seque
     folder = "out2" if Path(path).resolve().parent == Path("out").resolve() else "out"
     name = re.sub(r"\W+", "_", PurePosixPath(path).name.partition(".")[0]).strip("_") or "data"
 
-    yield f"# The types come from the first {sample.rows:,} rows of the file. Check them, then: holdback run {PIPELINE}"
-    yield f"pipeline: {flow({'name': name})}"
-    yield ""
-    yield "# A row that does not fit is held back and listed with its reason. The others go on."
-    yield "error_handling:"
-    yield "  strategy: continue"
-    yield f"  dlq: {{path: {folder}/held.csv}}"
-    yield ""
-    yield "nodes:"
-    yield "  - type: source"
-    yield "    name: input"
-    yield "    config:"
-    yield f"      path: {flow(path)}"
+    yield _HEAD.format(rows=sample.rows, pipeline=PIPELINE, name=flow(name), folder=folder, path=flow(path))
     if not is_known_extension(path):
         yield f"      type: {sample.format}"
     if sample.options:
@@ -106,14 +116,7 @@ def _lines(path: str, sample: Sample, proposals: Sequence[Proposal], keys: Seque
         yield commented(" " * 6, f"CXL names hold only letters, digits and _. To compute with another: {renamed}")
     for field, proposal in zip(sample.fields, proposals, strict=True):
         yield commented(f"        - {flow(_column(field, proposal))}", proposal.note)
-    yield ""
-    yield "  # Put Transforms, Aggregates and other nodes here, and name the last as the input below."
-    yield ""
-    yield "  - type: sink"
-    yield "    name: output"
-    yield "    input: input"
-    yield "    config:"
-    yield f"      path: {folder}/clean{extension}"
+    yield _SINK.format(folder=folder, extension=extension)
     if not nested and (lists := [field.name for field in sample.fields if field.multiple]):
         yield "      join_values:"
         yield from (f"        - {flow({'field': name, 'on_conflict': 'escape'})}" for name in lists)

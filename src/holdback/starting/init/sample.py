@@ -7,6 +7,9 @@ from msgspec import Struct
 
 SAMPLE_ROWS = 20_000
 SAMPLE_BYTES = 4 * 2**20
+NESTED = {"a", "m"}  # the tags of arrays and maps
+
+type Cell = tuple[str, str]  # the tag and the text of a box
 
 
 class Field(Struct):
@@ -15,6 +18,14 @@ class Field(Struct):
     source_name: str | None = None
     multiple: bool = False
     layout: dict[str, int] = {}
+
+    @property
+    def tags(self) -> set[str]:
+        return {box[0] for box in self.boxes if box}
+
+    @property
+    def filled(self) -> list[Cell]:
+        return [(box[0], text) for box in self.boxes if box and (text := box[1:].strip())]
 
 
 class Option(NamedTuple):
