@@ -43,16 +43,14 @@ def digests(lines: pl.DataFrame, columns: Sequence[Column]) -> pl.Series:
 
     def entry(name: pl.Expr, value: pl.Expr) -> pl.Expr:
         # Whether 3 is read as a float depends on the other numbers of its batch.
-        return pl.when(value != "").then(
-            pl.concat_str(name, value.str.replace(r"^(-?[0-9]+)\.0$", "$1"), separator="\0")
-        )
+        plain = value.str.replace(r"^(-?[0-9]+)\.0$", "$1")
+        return pl.when(value != "").then(pl.concat_str(name, plain, separator="\0"))
 
     entries = pl.concat_list(entry(pl.lit(str(one.field)), pl.col(one.name)) for one in columns)
     if EXTRAS in lines:
         part = pl.element().struct.field
-        entries = entries.list.concat(
-            pl.col(EXTRAS).list.eval(entry(part("key"), text(part("value"), ANY))).fill_null([])
-        )
+        extras = pl.col(EXTRAS).list.eval(entry(part("key"), text(part("value"), ANY)))
+        entries = entries.list.concat(extras.fill_null([]))
     whole = lines.select(pl.coalesce(BROKEN_TEXT, entries.list.drop_nulls().list.sort().list.join("\x01"))).to_series()
     # Polars' own hashes change between its versions. The letter keeps a spreadsheet from seeing a number.
     found = ["h" + blake2b(line, digest_size=_DIGEST_BYTES).hexdigest() for line in whole.cast(pl.Binary)]
@@ -69,7 +67,8 @@ def corrected(cells: pl.Series, now: pl.Series, column: Column, reader: Input) -
     else:
         new = evaluate(typed, box(pl.first(), STRING))
     chosen = pl.when(now.is_not_null()).then(new).otherwise(_boxed(cells.name, cells.dtype, column))
-    return evaluate(cells, _wrapped(chosen, cells.dtype).alias(cells.name))
+    wrapped = json_cell(chosen) if cells.dtype == JSON_CELL else native_cell(chosen)
+    return evaluate(cells, wrapped.alias(cells.name))
 
 
 def stacked(frames: Sequence[pl.DataFrame], columns: Sequence[Column]) -> pl.DataFrame:
@@ -123,7 +122,3 @@ def _boxed(name: str, dtype: pl.DataType, column: Column) -> pl.Expr:
     if dtype == pl.List(pl.String):
         return box(pl.col(name).list.eval(box(pl.element(), STRING)), ARRAY)
     return box(pl.col(name), STRING if dtype == pl.String else column.item_type)
-
-
-def _wrapped(boxed: pl.Expr, like: pl.DataType) -> pl.Expr:
-    return json_cell(boxed) if like == JSON_CELL else native_cell(boxed)

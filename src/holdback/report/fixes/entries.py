@@ -19,9 +19,8 @@ _GROUPED_DIGITS = r"^[0-9]{1,3}([.,'’\s][0-9]{3})+([.,]0{1,2})?$"  # noqa: RUF
 
 def located(rows: pl.DataFrame, sources: Sequence[Source]) -> pl.DataFrame:
     """Adds ORIGIN, and `field`: the column as its Source spells it. They are null where the row names no such thing."""
-    step = _one_of("source", [str(source.name) for source in sources]).replace_strict(
-        {str(source.name): source.number for source in sources}, default=None, return_dtype=pl.Int64
-    )
+    numbers = {str(source.name): source.number for source in sources}
+    step = _one_of("source", list(numbers)).replace_strict(numbers, default=None, return_dtype=pl.Int64)
     field = pl.coalesce(pl.when(step == one.number).then(_one_of("column", _fields(one))) for one in sources)
     check = pl.col("check").str.strip_chars().str.to_lowercase().replace("", None)
     return rows.with_columns((step * (1 << NUMBER_BITS) + _row_number()).alias(ORIGIN), check, field=field)
@@ -77,9 +76,8 @@ def _row_number() -> pl.Expr:
     digits = written.str.replace(r"[.,]0{1,2}$", "").str.replace_all("[^0-9]", "")
     plain = pl.when(written.str.contains(_GROUPED_DIGITS)).then(digits).otherwise(written.str.replace(",", "."))
     number = plain.cast(pl.Float64, strict=False)
-    return (
-        pl.when(number.is_between(1, (1 << NUMBER_BITS) - 1) & (number == number.floor())).then(number).cast(pl.Int64)
-    )
+    is_row = number.is_between(1, (1 << NUMBER_BITS) - 1) & (number == number.floor())
+    return pl.when(is_row).then(number).cast(pl.Int64)
 
 
 def _misdirected(row: dict[str, str], sources: Sequence[Source], path: str) -> Refused:

@@ -21,7 +21,7 @@ from holdback.report.fixes.overlay import Fixes
 from holdback.report.fixes.patch import CHECK, LINES
 from holdback.report.fixes.sheet import COLUMNS, WHOLE_LINE, write_sheet
 from holdback.report.streams import count_origins, rows_of
-from holdback.runtime import Rows, SortKey, Table, concat, first_rows, lookup, park, sort, without
+from holdback.runtime import Rows, SortKey, Table, concat, first_rows, lookup, noted, park, sort, without
 from holdback.values import CATEGORY, DETAIL, EXTRAS, FIELD, FILE, LINE, MAP, hidden
 
 _FIELD, _RANK = hidden("field to fix"), hidden("rank")
@@ -86,13 +86,13 @@ def _with_reasons_that_remain(sheet: Rows, failing: Table) -> Rows:
 def _cells_to_fix(source: Source, execution: Execution, ledger: Ledger) -> Rows | None:
     """Rows of the file, in order, each with its cell and CHECK."""
     engine = ledger.engine
-    if (failures := ledger.table(lambda topic: topic.origin == source.number and not topic.witnesses)) is None:
+    failures = ledger.table(lambda topic: topic.origin == source.number and not topic.witnesses)
+    if not (failures and (read := noted(engine, (*LINES, source.number)))):
         return None
     cells = failures.stream(engine).map(partial(_fields, execution.plan, source))
     cells = first_rows(sort(cells, [SortKey(pl.col(STEP))]), [ORIGIN, _FIELD])
     failed = park(first_rows(cells.map(lambda frame: frame.select(ORIGIN, pl.lit(True).alias(_RANK))), [ORIGIN]))
-    blocks = engine.notes.blocks[*LINES, source.number]
-    lines = lookup(Table(blocks).stream(engine), failed, [ORIGIN]).map(partial(_with_checks, source))
+    lines = lookup(read.stream(engine), failed, [ORIGIN]).map(partial(_with_checks, source))
     cells = sort(lookup(cells, park(lines), [ORIGIN]), [SortKey(pl.col(ORIGIN)), SortKey(pl.col(_RANK))])
     return cells.map(partial(_shown, source, [file.path for *_, file in execution.files]))
 

@@ -16,7 +16,7 @@ from holdback.plan import Plan
 from holdback.report.fixes.entries import answers, refusal, refuse_conflicts
 from holdback.report.fixes.patch import APPLIED, STALE, SourcePatch, Span
 from holdback.report.fixes.sheet import read_sheet
-from holdback.runtime import Engine, Notes, SortKey, Table, sort
+from holdback.runtime import Engine, Notes, SortKey, Table, noted, sort
 from holdback.values import LINE
 
 log = logging.getLogger("holdback")
@@ -40,11 +40,10 @@ class Fixes(Corrections):
             self.sheet = read_sheet(self.path, engine)
             fixes = self.sheet.stream(engine).map(partial(answers, sources=plan.sources, path=self.path))
             fixes = sort(fixes, [SortKey(pl.col(ORIGIN))])
-            refuse_conflicts(fixes, [ORIGIN, "field", *["check"] * self.listing], self.path)
+            refuse_conflicts(fixes, [ORIGIN, "field", "check"] if self.listing else [ORIGIN, "field"], self.path)
             if unchecked := sum(fixes.map(lambda frame: frame["check"].null_count())):
-                log.warning(
-                    "%s: %d fix(es) have no `check`, so a change to their lines goes unseen", self.path, unchecked
-                )
+                warning = "%s: %d fix(es) have no `check`, so a change to their lines goes unseen"
+                log.warning(warning, self.path, unchecked)
             self.spans = [span for spans in fixes.results(_spans) for span in spans]
         return {
             source.name: SourcePatch(source.input, own, self.path, self.listing)
@@ -59,13 +58,11 @@ class Fixes(Corrections):
             accounts.fixes_applied = run.engine.notes.counts[APPLIED]
 
     def _refuse_outdated(self, run: Run) -> None:
-        notes = run.engine.notes
-        steps = {step for span in self.spans for step in span.steps}
-        read = step_of().replace_strict(
-            {step: notes.counts[step, Count.CREATED] for step in steps}, return_dtype=pl.Int64
-        )
-        lines = [block.load()[LINE] for block in notes.blocks.get(STALE, ())]
-        lines += [span.fixes.load().filter(number_of() > read)[LINE] for span in self.spans if not run.row_limit]
+        read = {step: run.engine.notes.counts[step, Count.CREATED] for span in self.spans for step in span.steps}
+        is_gone = number_of() > step_of().replace_strict(read, return_dtype=pl.Int64)
+        lines = [span.fixes.load().filter(is_gone)[LINE] for span in self.spans if not run.row_limit]
+        if changed := noted(run.engine, STALE):
+            lines.append(changed.load()[LINE])
         if not any(map(len, lines)):
             return
         fault = "the input line that is to be fixed has changed since `check` was written, or is gone"

@@ -75,9 +75,8 @@ def write_sheet(path: str, rows: Rows, execution: Execution) -> None:
     output = Output(config, node="fixes", columns=COLUMNS, may_have_extras=True)
     if format == "xlsx":
         output.encoder = _TextCells(output.layout)
-    with Publication(
-        execution.execution_id, protected=[file.location for *_, file in execution.files if file.location]
-    ) as publication:
+    inputs = [file.location for *_, file in execution.files if file.location]
+    with Publication(execution.execution_id, protected=inputs) as publication:
         publication.claim(output.targets(execution.naming))
         delivery = Delivery(execution.naming, publication.create, keeps_frames=False)
         delivery.write(None, output, rows.map(_within_cells if format == "xlsx" else _as_text), has_extras=True)

@@ -46,9 +46,8 @@ def texts(columns: Columns) -> dict[str, pl.Expr]:
 
 
 def as_json(values: Mapping[str, pl.Expr]) -> pl.Expr:
-    return (
-        pl.struct(value.alias(name) for name, value in values.items()).struct.json_encode() if values else pl.lit("{}")
-    )
+    fields = [value.alias(name) for name, value in values.items()]
+    return pl.struct(fields).struct.json_encode() if fields else pl.lit("{}")
 
 
 def filtered(

@@ -1,6 +1,5 @@
 """Once the run is over: what the tracer saw, joined with the run's failures and verdicts."""
 
-from collections.abc import Mapping
 from functools import partial
 
 import polars as pl
@@ -14,11 +13,13 @@ from holdback.report.streams import rows_of
 from holdback.report.why.events import SCHEMA, Event, as_json, events
 from holdback.report.why.question import Group, Total
 from holdback.report.why.tracer import BEHIND, EVENTS, NAMES, Tracer
-from holdback.runtime import Rows, SortKey, Table, concat, first_rows, fold, lookup, park, sort, without
+from holdback.runtime import Rows, SortKey, Table, concat, first_rows, fold, lookup, noted, park, sort, without
 from holdback.runtime.notes import Topic
 from holdback.values import CATEGORY, DETAIL, FIELD, FILE, LINE, PREFIX, VALUE
 
 _REASONS = {"category": CATEGORY, "reason": DETAIL, "field": FIELD, "value": VALUE, "read": READ}
+_NO_EVENTS = pl.DataFrame(schema=SCHEMA)
+_NO_NAMES = pl.DataFrame(schema={ORIGIN: pl.Int64, "name": pl.String})
 
 
 class Evidence:
@@ -26,8 +27,8 @@ class Evidence:
 
     def __init__(self, tracer: Tracer, execution: Execution) -> None:
         self.tracer, self.execution, self.engine = tracer, execution, tracer.run.engine
-        self.nothing = rows_of(pl.DataFrame(schema=SCHEMA), self.engine)
-        self.names = park(first_rows(self._noted(NAMES, {ORIGIN: pl.Int64(), "name": pl.String()}), [ORIGIN]))
+        self.nothing = rows_of(_NO_EVENTS, self.engine)
+        self.names = park(first_rows(self._noted(NAMES, _NO_NAMES), [ORIGIN]))
         table = tracer.ledger.table(lambda topic: not topic.witnesses)
         # One at a time, so that no failure gets the columns of another step's.
         self.failures = [Table([block]).stream(self.engine) for block in table.blocks] if table else []
@@ -38,10 +39,8 @@ class Evidence:
 
     def of_followed(self) -> Table:
         """Sorted by origin."""
-        tracer = self.tracer
-        asked = [
-            table.stream(self.engine).map(partial(events, event=Event.ASKED)) for table in tracer.followed.values()
-        ]
+        tracer, as_asked = self.tracer, partial(events, event=Event.ASKED)
+        asked = [table.stream(self.engine).map(as_asked) for table in tracer.followed.values()]
         letters = [self.execution.letters.stream(self.engine).map(_dead_letters)] if self.execution.letters else []
         verdicts = tracer.among_followed(concat([self._failed(), self._condemned(), *letters]))
         return self._finished(concat([*asked, self._noted(EVENTS), verdicts]))
@@ -61,9 +60,9 @@ class Evidence:
             "failed_earlier": self._finished(without(first_rows(earlier, [ORIGIN]), links, [ORIGIN])),
         }
 
-    def _noted(self, topic: Topic, schema: Mapping[str, pl.DataType] = SCHEMA) -> Rows:
-        blocks = self.engine.notes.blocks.get(topic)
-        return Table(blocks).stream(self.engine) if blocks else rows_of(pl.DataFrame(schema=schema), self.engine)
+    def _noted(self, topic: Topic, otherwise: pl.DataFrame = _NO_EVENTS) -> Rows:
+        table = noted(self.engine, topic)
+        return table.stream(self.engine) if table else rows_of(otherwise, self.engine)
 
     def _failed(self) -> Rows:
         return concat([self.nothing, *(rows.map(_failures) for rows in self.failures)])
@@ -106,7 +105,7 @@ def _failed_before(total: Total, frame: pl.DataFrame) -> pl.DataFrame:
     """They never met the Aggregate, so only their cells can tell which total they were bound for."""
     aggregate = total.aggregate
     if not total.values.keys() <= set(frame.columns):
-        return pl.DataFrame(schema=SCHEMA)
+        return _NO_EVENTS
     on_the_way = pl.col(STEP).is_in([*aggregate.upstream, aggregate.number]) & step_of().is_in(aggregate.input.origins)
     return _failures(frame.filter(on_the_way, total.matches({name: pl.col(name) for name in total.values})))
 

@@ -65,7 +65,7 @@ class Journey:
         return fields | {
             "outputs": [part["node"] for part in steps if part["outcome"] == "written"],
             "totals": [part["total"] for part in steps if part["outcome"] == "counted"],
-            "dead_letters": list(dict.fromkeys(event["detail"] for event in self.ever[None, Event.DEAD_LETTER])),
+            "dead_letters": _distinct(self.ever[None, Event.DEAD_LETTER], "detail"),
             "steps": steps,
         }
 
@@ -74,31 +74,34 @@ class Journey:
         return [one for one in self.ever[step.number, event] if one["run"] == len(self.tracer.passes[step.number])]
 
     def _at(self, step: Step) -> Iterator[Fields]:
-        entered, left = self._last(step, Event.ENTERED), self._last(step, Event.LEFT)
-        parts = [self._failure(step, event) for event in self.ever[step.number, Event.FAILED]]
-        condemned = self.ever[step.number, Event.CONDEMNED][:1]
-        parts += [{"outcome": "condemned", "by": one["other name"]} | _cause(self.tracer, one) for one in condemned]
-        parts += [
-            {"outcome": "written", "values": json.loads(one["values"])} for one in self._last(step, Event.WRITTEN)[:1]
-        ]
-        totals = dict.fromkeys(event["other name"] for event in self._last(step, Event.COUNTED))
-        parts += [{"outcome": "counted", "total": total} for total in totals]
-        for port in dict.fromkeys(event["detail"] for event in left):
-            outcome = "passed" if step is not self.maker else "made" if step.feeds else "read"
-            parts.append({"outcome": outcome, "port": port or None})
-            if not (self.plan.regions.readers[step.number, port] or step.runs_first):
-                parts.append({"outcome": "dropped", "cause": "unread port"})
+        entered = self._last(step, Event.ENTERED)
         flowing = [event for event in entered if not step.feeds[event["index"]].side]
-        if not parts and step is self.maker:
-            parts.append({"outcome": "dropped", "cause": "no lines left" if step.feeds else "a fix"})
-        elif not parts and flowing:
-            parts.append({"outcome": "dropped"} | self._drop(step, json.loads(flowing[0]["values"])))
-        elif not parts and not entered and self._was_sent_to(step):
-            earlier = dict.fromkeys(event["other name"] for event in self.ever[step.number, Event.COUNTED])
-            parts.append({"outcome": "retracted", "totals": list(earlier)})
-        yield from parts
+        if outcomes := list(self._outcomes(step)):
+            yield from outcomes
+        elif step is self.maker:
+            yield {"outcome": "dropped", "cause": "no lines left" if step.feeds else "a fix"}
+        elif flowing:
+            yield {"outcome": "dropped"} | self._drop(step, json.loads(flowing[0]["values"]))
+        elif not entered and self._was_sent_to(step):
+            yield {"outcome": "retracted", "totals": _distinct(self.ever[step.number, Event.COUNTED], "other name")}
         if len(flowing) < len(entered):
             yield {"outcome": "looked up"}
+
+    def _outcomes(self, step: Step) -> Iterator[Fields]:
+        """Those that an event tells of. Any other shows only in the lack of one."""
+        for event in self.ever[step.number, Event.FAILED]:
+            yield self._failure(step, event)
+        for event in self.ever[step.number, Event.CONDEMNED][:1]:
+            yield {"outcome": "condemned", "by": event["other name"]} | _cause(self.tracer, event)
+        for event in self._last(step, Event.WRITTEN)[:1]:
+            yield {"outcome": "written", "values": json.loads(event["values"])}
+        for total in _distinct(self._last(step, Event.COUNTED), "other name"):
+            yield {"outcome": "counted", "total": total}
+        leaving = "passed" if step is not self.maker else "made" if step.feeds else "read"
+        for port in _distinct(self._last(step, Event.LEFT), "detail"):
+            yield {"outcome": leaving, "port": port or None}
+            if not (self.plan.regions.readers[step.number, port] or step.runs_first):
+                yield {"outcome": "dropped", "cause": "unread port"}
 
     def _was_sent_to(self, step: Step) -> bool:
         sent = (one["detail"] == feed.port for feed in step.feeds for one in self._last(feed.step, Event.LEFT))
@@ -143,10 +146,12 @@ class Journey:
         ]
         for current in range(passes[number][0], self.tracer.current_pass + 1):
             run = sum(earlier <= current for earlier in passes[number])
-            yield {
-                "pass": current,
-                "values": None if current > min(failing_passes, default=current) else by_run.get(run),
-            }
+            has_failed = any(failed < current for failed in failing_passes)
+            yield {"pass": current, "values": None if has_failed else by_run.get(run)}
+
+
+def _distinct(events: Iterable[Fields], field: str) -> list[str]:
+    return list(dict.fromkeys(event[field] for event in events))
 
 
 def _only(step: Step, values: Fields, names: Sequence[str]) -> Fields:

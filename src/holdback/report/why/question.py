@@ -74,9 +74,8 @@ def question(
 def _line(plan: Plan, row: str, source: str | None) -> Line:
     name, _, number = row.rpartition(":")
     if not re.fullmatch("[0-9]{1,10}", number) or not 0 < int(number) < 1 << NUMBER_BITS:
-        raise Refused(
-            f"`{row[:80]}` does not name a line", remedy="write SOURCE:ROW, as in orders:17; rows count from 1"
-        )
+        remedy = "write SOURCE:ROW, as in orders:17; rows count from 1"
+        raise Refused(f"`{row[:80]}` does not name a line", remedy=remedy)
     return Line(_chosen(plan.sources, name or source, "a Source"), int(number))
 
 
@@ -84,8 +83,8 @@ def _group(plan: Plan, key: Sequence[str], source: str | None) -> Group:
     keyed = [one for one in plan.sources if one.layout.keys]
     if not keyed:
         raise Refused("no Source has a `correlation_key`, so there are no groups", remedy="ask about a line with --row")
-    domains = {one.layout.keys[0].domain: one for one in reversed(keyed)}
-    chosen = _chosen(keyed if source else list(domains.values())[::-1], source, "a Source with a `correlation_key`")
+    share_groups = len({one.layout.keys[0].domain for one in keyed}) == 1
+    chosen = keyed[0] if share_groups and not source else _chosen(keyed, source, "a Source with a `correlation_key`")
     own = chosen.layout.keys[0]
     if len(key) != len(own.fields):
         fault = f"the key of `{chosen.name}` has {len(own.fields)} part(s): {', '.join(own.fields)}"

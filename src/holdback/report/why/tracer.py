@@ -20,7 +20,8 @@ from holdback.report.streams import rows_of
 from holdback.report.why.events import Event, as_json, events, filtered, texts
 from holdback.report.why.question import Group, Line, Question, Total
 from holdback.report.why.statements import stages
-from holdback.runtime import Notes, Rows, Table, concat, first_rows, lookup, park, settled
+from holdback.runtime import Notes, Rows, Table, concat, first_rows, lookup, park, settled, taken
+from holdback.runtime.notes import Topic
 from holdback.values import FILE, LINE, hidden
 
 # No step owns these, so that earlier passes are not forgotten.
@@ -81,9 +82,9 @@ class Tracer(Observer):
         blocks = [block for maker in makers if maker in self.followed for block in self.followed[maker].blocks]
         return lookup(rows, Table(blocks), [ORIGIN]) if blocks else None
 
-    def _watch(self, rows: Rows, layout: Layout, describe: _Describe, topic: tuple[str, str] = EVENTS) -> Rows:
+    def _watch(self, rows: Rows, layout: Layout, describe: _Describe) -> Rows:
         marked = self._marked(rows, layout.origins)
-        return marked.noting(partial(_note, topic, describe)) if marked else rows
+        return marked.noting(partial(_note, EVENTS, describe)) if marked else rows
 
     def _stamp(self, step: Step) -> dict[str, int]:
         return {"step": step.number, "run": len(self.passes[step.number])}
@@ -95,8 +96,9 @@ class Tracer(Observer):
     def _tap(self, number: int, point: str, rows: Rows) -> Rows:
         step = self.plan.steps[number]
         if isinstance(step, Aggregate) and point in ("folded", "totals"):
-            return (self._folded if point == "folded" else self._totals)(step, rows)
-        stage, stamp, (programs, columns) = int(point.removeprefix("stage ")), self._stamp(step), stages(step)
+            return self._folded(step, rows) if point == "folded" else self._totals(step, rows)
+        stage, stamp = int(point.removeprefix("stage ")), self._stamp(step)
+        programs, columns = stages(step)
         earlier = sum(isinstance(instruction, Keep) for program in programs[:stage] for instruction in program)
 
         def describe(frame: pl.DataFrame) -> Iterable[pl.DataFrame]:
@@ -111,11 +113,13 @@ class Tracer(Observer):
         return total.matches(texts(step.group_by)) if isinstance(total, Total) and total.aggregate is step else None
 
     def _folded(self, step: Aggregate, rows: Rows) -> Rows:
+        """Notes the rows of the total that is asked for, and in any other Aggregate those that are followed."""
         kept = [ORIGIN, FILE, LINE, *step.identity]
         if (asked := self._asks_for(step)) is None:
-            return self._watch(rows, step.input, lambda frame: [frame[kept]], _FOLDED)
-        marked = rows.map(lambda frame: frame.with_columns(pl.when(asked).then(True).alias(_MARK)))
-        return marked.noting(partial(_note, _FOLDED, lambda frame: [frame[kept]]))
+            marked = self._marked(rows, step.input.origins)
+        else:
+            marked = rows.map(lambda frame: frame.with_columns(pl.when(asked).then(True).alias(_MARK)))
+        return marked.noting(partial(_note, _FOLDED, lambda frame: [frame[kept]])) if marked else rows
 
     def _totals(self, step: Aggregate, groups: Rows) -> Rows:
         """By now the Aggregate has folded all its rows."""
@@ -124,9 +128,9 @@ class Tracer(Observer):
         totals = groups.map(lambda frame: frame.with_columns(origin_of(step.number, pl.col(TOTAL))))
         if asked is not None:
             self.follow(step, totals.map(lambda frame: frame.filter(asked)))
-        if folded := engine.notes.blocks.pop(_FOLDED, None):
+        if folded := taken(engine, _FOLDED):
             origins = park(totals.map(lambda frame: frame.select(*identity, pl.col(ORIGIN).alias(_INTO))))
-            links = settled(lookup(Table(folded).stream(engine), origins, identity))
+            links = settled(lookup(folded.stream(engine), origins, identity))
             counted = links.map(lambda frame: events(frame, Event.COUNTED, other=pl.col(_INTO), **stamp))
             _keep(counted, EVENTS if asked is None else BEHIND)
             self.follow(step, links.map(lambda frame: frame.select(pl.col(_INTO).alias(ORIGIN))))
@@ -137,11 +141,11 @@ class Tracer(Observer):
         return groups
 
 
-def _keep(rows: Rows, topic: tuple[str, str]) -> None:
+def _keep(rows: Rows, topic: Topic) -> None:
     rows.noting(lambda frame, notes: notes.put(topic, frame)).drain()
 
 
-def _note(topic: tuple[str, str], describe: _Describe, frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
+def _note(topic: Topic, describe: _Describe, frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
     if (followed := frame.drop_nulls(_MARK)).height:
         for described in describe(followed):
             notes.put(topic, described)
