@@ -38,9 +38,8 @@ class Result:
         """With the columns of the dead-letter file. It has no rows when all is well."""
         if table := self.execution.frames.get(None):
             return _lazy(table)
-        return pl.LazyFrame(
-            schema={name: type_.dtype for name, type_ in self.execution.dead_letter_files.columns.items()}
-        )
+        columns = self.execution.dead_letter_files.columns
+        return pl.LazyFrame(schema={name: type_.dtype for name, type_ in columns.items()})
 
     def report(self, path: FilePath) -> None:
         """Write the run's report, one HTML page, as `--report` does."""

@@ -22,11 +22,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    with attached(sys.stdout, args.log_level) as terminal:
+    with attached(sys.stdout, args.log_level) as terminal, terminal.watching() as hooks:
         from holdback.api.rehearsal import list_fixes
 
-        with terminal.watching() as hooks:
-            listing = list_fixes(args.pipeline, args.output, options_of(args), hooks)
+        listing = list_fixes(args.pipeline, args.output, options_of(args), hooks)
     print(*_advice(listing, same_run(args)), sep="\n")
     return 0
 

@@ -55,6 +55,7 @@ class Record:
     def _metrics(self, error: Error | None) -> dict[str, Any]:
         execution, finished = self.execution, datetime.now(UTC)
         plan, accounts = (execution.plan, execution.accounts) if execution else (None, Accounts())
+        sources = accounts.sources.items()
         fields = {
             "execution_id": execution.execution_id if execution else str(uuid.uuid7()),
             "schema_version": SCHEMA_VERSION,
@@ -78,10 +79,8 @@ class Record:
             "dlq_path": plan and plan.error_handling.dlq.path,
             "error": error and str(error),
             "retraction": execution.retraction if execution else Retraction(),
-            "per_source_record_counts": {name: one.lines_read for name, one in accounts.sources.items()},
-            "per_source_dlq_counts": {
-                name: one.dead_letters for name, one in accounts.sources.items() if one.dead_letters
-            },
+            "per_source_record_counts": {name: one.lines_read for name, one in sources},
+            "per_source_dlq_counts": {name: one.dead_letters for name, one in sources if one.dead_letters},
             "accounts": accounts,
         }
         plain: dict[str, Any] = msgspec.to_builtins(fields, enc_hook=str)

@@ -12,9 +12,9 @@ SCHEMA_VERSION = 3
 def spooled(folder: Path, output: Path) -> dict[Path, Any]:
     """The files of the current version, oldest first. `output` may lie among them, and is not one."""
     found = {}
-    for path in sorted(
-        path for path in folder.iterdir() if path.suffix == ".json" and path.resolve() != output.resolve()
-    ):
+    for path in sorted(folder.iterdir()):
+        if path.suffix != ".json" or path.resolve() == output.resolve():
+            continue
         try:
             fields = json.loads(path.read_bytes())
         except ValueError, RecursionError:

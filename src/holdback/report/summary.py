@@ -30,40 +30,35 @@ class Invocation(NamedTuple):
 
 def summary(execution: Execution, invocation: Invocation | None = None) -> Iterator[Line]:
     accounts, redact = execution.accounts, execution.plan.document.redact
-    yield Line(
-        f"Pipeline complete: {accounts.lines_read} total, {accounts.distinct_rows_written} ok, "
-        f"{accounts.rows_written} written, {accounts.dead_letters.rows} dlq",
-        "heading",
-    )
+    rows = f"{accounts.lines_read} total, {accounts.distinct_rows_written} ok, {accounts.rows_written} written"
+    yield Line(f"Pipeline complete: {rows}, {accounts.dead_letters.rows} dlq", "heading")
     if accounts.null_sort_keys:
         yield Line(f"{accounts.null_sort_keys} record(s) excluded by null_order: drop")
-    fixed = [Line(f"{some(accounts.fixes_applied, 'fix', 'fixes')} applied")] if accounts.fixes_applied else []
-    held = [Line(some(accounts.dead_letters.rows, "dead letter") + _where(accounts.dead_letters))]
-    paragraphs = [
-        {
-            "Read": _listed([list(_source(name, accounts)) for name in accounts.sources], "Source") + fixed,
-            "Written" if execution.published else "Made": _listed(
-                [[Line(f"{name}: {some(one.rows, 'row')}{_where(one)}")] for name, one in accounts.outputs.items()],
-                "output",
-            ),
-            "Held back": held if accounts.dead_letters.rows else [],
-        },
-        {"Why": _listed([_reason(reason) for reason in accounts.reasons], "reason", MOST_REASONS)},
-        {"Note": _listed([[Line(remark, "warning")] for remark in accounts.remarks], "note", MOST_REASONS + 1)},
-        {
-            "Report": [Line(invocation.report)] if invocation and invocation.report else [],
-            "Next": [Line(command, "command") for command in _commands(execution, invocation)] if invocation else [],
-        },
-    ]
-    for paragraph in paragraphs:
+    for paragraph in _paragraphs(execution, invocation):
         if any(paragraph.values()):
             yield Line("")
         for title, lines in paragraph.items():
             for index, (text, tone) in enumerate(lines):
                 text = harmless(redact(text)).replace("\n", "\\n")
-                yield Line(
-                    ("" if index else title).ljust(_MARGIN) + (text if tone == "command" else cut(text, _LONGEST)), tone
-                )
+                margin = ("" if index else title).ljust(_MARGIN)
+                yield Line(margin + (text if tone == "command" else cut(text, _LONGEST)), tone)
+
+
+def _paragraphs(execution: Execution, invocation: Invocation | None) -> Iterator[dict[str, list[Line]]]:
+    """Each has its lines by their title in the margin."""
+    accounts, letters = execution.accounts, execution.accounts.dead_letters
+    fixed = [Line(f"{some(accounts.fixes_applied, 'fix', 'fixes')} applied")] if accounts.fixes_applied else []
+    outputs = [[Line(f"{name}: {some(one.rows, 'row')}{_where(one)}")] for name, one in accounts.outputs.items()]
+    yield {
+        "Read": _listed([list(_source(name, accounts)) for name in accounts.sources], "Source") + fixed,
+        "Written" if execution.published else "Made": _listed(outputs, "output"),
+        "Held back": [Line(some(letters.rows, "dead letter") + _where(letters))] if letters.rows else [],
+    }
+    yield {"Why": _listed([_reason(reason) for reason in accounts.reasons], "reason", MOST_REASONS)}
+    yield {"Note": _listed([[Line(remark, "warning")] for remark in accounts.remarks], "note", MOST_REASONS + 1)}
+    if invocation:
+        commands = [Line(command, "command") for command in _commands(execution, invocation)]
+        yield {"Report": [Line(invocation.report)] if invocation.report else [], "Next": commands}
 
 
 def _listed(entries: Sequence[list[Line]], noun: str, most: int = MOST_LISTED) -> list[Line]:
@@ -90,10 +85,7 @@ def _where(output: OutputAccount) -> str:
 def _reason(reason: Reason) -> list[Line]:
     column = f", column {reason.column}" if reason.column else ""
     place = f"{reason.file} line {reason.line}" if reason.file else f"the total from row {reason.row}"
-    return [
-        Line(f"{reason.count:,} failed in {reason.node}{column}"),
-        Line(f"  {place}: {reason.detail}", "quiet"),
-    ]
+    return [Line(f"{reason.count:,} failed in {reason.node}{column}"), Line(f"  {place}: {reason.detail}", "quiet")]
 
 
 def _commands(execution: Execution, invocation: Invocation) -> Iterator[str]:

@@ -48,7 +48,7 @@ def lay_out(plan: Plan, accounts: Accounts) -> Graph:
     depths, members = _depths(plan), plan.regions.members
     rows: defaultdict[int, list[Hashable]] = defaultdict(list)
     above: defaultdict[Hashable, list[Hashable]] = defaultdict(list)
-    routes: list[tuple[Step, int, list[Hashable]]] = []
+    routes: list[tuple[Feed, list[Hashable]]] = []
     for step in plan.steps:
         rows[depths[step]].append(step)
         for index, feed in enumerate(step.feeds):
@@ -56,30 +56,35 @@ def lay_out(plan: Plan, accounts: Accounts) -> Graph:
             lanes = [(step, index, depth) for depth in range(depths[feed.step] + 1, depths[step])]
             for lane in lanes:
                 rows[lane[2]].append(lane)
-            routes.append((step, index, route := [feed.step, *lanes, step]))
+            routes.append((feed, route := [feed.step, *lanes, step]))
             for upper, lower in pairwise(route):
                 above[lower].append(upper)
     centres, width = _spread([rows[depth] for depth in sorted(rows)], above)
-
-    def top(depth: int) -> int:
-        return _MARGIN + depth * (HEIGHT + _DROP)
-
     boxes, arrows = [], []
     for step in plan.steps:
         x, failed = centres[step] - WIDTH // 2, accounts.nodes[step.name].failed if accounts.nodes else 0
-        boxes.append(Box(step, x, top(depths[step]), _kind(step), _note(step), step.number in members, failed))
-    for step, index, route in routes:
-        feed, xs = step.feeds[index], [centres[stop] for stop in route]
-        xs[0], xs[-1] = xs[0] + _lean(xs[1] - xs[0]), xs[-1] + _lean(xs[-2] - xs[-1])
-        y, path = top(depths[feed.step]) + HEIGHT, []
-        for hop, (start, end) in enumerate(pairwise(xs)):
-            bottom = y + hop * (HEIGHT + _DROP)
-            bend = bottom + _DROP // 2
-            path.append(f"{'L' if hop else 'M'}{start} {bottom}C{start} {bend} {end} {bend} {end} {bottom + _DROP - 7}")
+        boxes.append(Box(step, x, _top(depths[step]), *_kind_and_note(step), step.number in members, failed))
+    for feed, route in routes:
         count = accounts.nodes[feed.step.name].ports[feed.port] if accounts.nodes else None
-        label = (xs[1], y + _DROP + HEIGHT // 2) if len(xs) > 2 else ((xs[0] + xs[1]) // 2, y + _DROP // 2 - 2)
-        arrows.append(Arrow(feed, "".join(path), *label, count, feed.step.number in members, xs == [xs[0]] * 2))
-    return Graph(width, top(len(rows)) - _DROP + _MARGIN, boxes, arrows)
+        xs, y = [centres[stop] for stop in route], _top(depths[feed.step]) + HEIGHT
+        arrows.append(_arrow(feed, xs, y, count, feed.step.number in members))
+    return Graph(width, _top(len(rows)) - _DROP + _MARGIN, boxes, arrows)
+
+
+def _top(depth: int) -> int:
+    return _MARGIN + depth * (HEIGHT + _DROP)
+
+
+def _arrow(feed: Feed, xs: list[int], y: int, rows: int | None, deferred: bool) -> Arrow:
+    """It starts at `y`, and meets each row on its way at one of `xs`."""
+    xs = [xs[0] + _lean(xs[1] - xs[0]), *xs[1:-1], xs[-1] + _lean(xs[-2] - xs[-1])]
+    path = ""
+    for hop, (start, end) in enumerate(pairwise(xs)):
+        bottom = y + hop * (HEIGHT + _DROP)
+        bend = bottom + _DROP // 2
+        path += f"{'L' if hop else 'M'}{start} {bottom}C{start} {bend} {end} {bend} {end} {bottom + _DROP - 7}"
+    label = (xs[1], y + _DROP + HEIGHT // 2) if len(xs) > 2 else ((xs[0] + xs[1]) // 2, y + _DROP // 2 - 2)
+    return Arrow(feed, path, *label, rows, deferred, upright=xs == [xs[0]] * 2)
 
 
 def _depths(plan: Plan) -> dict[Step, int]:
@@ -119,15 +124,10 @@ def _lean(towards: int) -> int:
     return max(-WIDTH // 3, min(WIDTH // 3, towards // 4))
 
 
-def _kind(step: Step) -> str:
+def _kind_and_note(step: Step) -> tuple[str, str]:
     if isinstance(step, Aggregate):
-        return "relaxed" if step.relaxed else "strict" if step.input.keys else "plain"
-    return step.kind
-
-
-def _note(step: Step) -> str:
-    if isinstance(step, Aggregate):
-        return f"{_kind(step)} Aggregate"
+        kind = "relaxed" if step.relaxed else "strict" if step.input.keys else "plain"
+        return kind, f"{kind} Aggregate"
     if isinstance(step, Source) and step.layout.key_names:
-        return f"Source · key {', '.join(step.layout.key_names)}"
-    return step.kind.capitalize() + (" · window" if step.windowed else "")
+        return step.kind, f"Source · key {', '.join(step.layout.key_names)}"
+    return step.kind, step.kind.capitalize() + (" · window" if step.windowed else "")

@@ -110,6 +110,6 @@ def _of_typed(name: str, tags: str, values: list[str], format_: str) -> Proposal
 
 
 def _is_float(text: str) -> bool:
-    return (
-        abs(float(text)) < 2**53 if text.lstrip("-").isdigit() else "e" not in text.lower() or abs(float(text)) < 1e308
-    )
+    if text.lstrip("-").isdigit():
+        return abs(float(text)) < 2**53
+    return "e" not in text.lower() or abs(float(text)) < 1e308

@@ -1,7 +1,6 @@
 """Samples of files whose fields have names of their own: JSON, XML and Parquet."""
 
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +9,7 @@ import polars as pl
 
 from holdback.errors import Fatal
 from holdback.formats import BROKEN, Column, InputFile
-from holdback.formats.input.fields import MAX_DEPTH, Fields, unicode_file
+from holdback.formats.input.fields import MAX_DEPTH, unicode_file
 from holdback.formats.input.reader import Reading
 from holdback.formats.json.cursor import Cursor
 from holdback.formats.registry import Format
@@ -25,7 +24,7 @@ _FEW_BYTES = 2**20
 def sample_json(file: InputFile, implied: Format) -> Sample:
     path = None if implied.options else _json_record_path(file)
     options = {"record_path": Option(path, "the keys that lead to the records")} if path else {}
-    entries, rows = _entries(_reader(implied, options).fields(file, _FEW_BYTES))
+    entries, rows = _entries(file, implied, options)
     fields = _fields(entries, rows)
     # A key that holds an object in some records and something else in others can only be taken whole.
     outer = {field.name[:at] for field in fields for at, character in enumerate(field.name) if character == "."}
@@ -38,13 +37,12 @@ def sample_json(file: InputFile, implied: Format) -> Sample:
 def sample_xml(file: InputFile, implied: Format) -> Sample:
     path = _xml_record_path(file)
     options = {"record_path": Option(path, "each such element is a row")}
-    entries, rows = _entries(_reader(implied, options).fields(file, _FEW_BYTES))
+    entries, rows = _entries(file, implied, options)
     parents = entries.filter(pl.col("holder") | pl.col("value").is_not_null())["key"]
     valued = entries.drop_nulls("value")["key"]
     is_field = ~pl.col("holder") & (pl.col("key").is_in(valued.implode()) | ~pl.col("key").is_in(parents.implode()))
-    return Sample(
-        "xml", options, _fields(entries.filter(is_field).with_columns(value="s" + pl.col("value")), rows), rows
-    )
+    boxed = entries.filter(is_field).with_columns(value="s" + pl.col("value"))
+    return Sample("xml", options, _fields(boxed, rows), rows)
 
 
 def sample_parquet(file: InputFile, implied: Format) -> Sample:
@@ -62,10 +60,10 @@ def _reader(implied: Format, options: dict[str, Option]) -> Any:
     return implied.module("reader").Reader(Reading("input", [Column(hidden("none"), "any")], given))
 
 
-def _entries(parts: Iterator[Fields]) -> tuple[pl.DataFrame, int]:
+def _entries(file: InputFile, implied: Format, options: dict[str, Option]) -> tuple[pl.DataFrame, int]:
     """With the number of sound records."""
     taken, offset, rows, size = [], 0, 0, 0
-    for records, entries in parts:
+    for records, entries in _reader(implied, options).fields(file, _FEW_BYTES):
         taken.append(entries.with_columns(pl.col("row") + offset))
         offset, size = offset + records.height, size + int(entries.estimated_size())
         rows += records[BROKEN].null_count() if BROKEN in records else records.height
