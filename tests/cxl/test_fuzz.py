@@ -1,15 +1,17 @@
 import random
+from itertools import product
 
 import pytest
 
 from fuzz.cxl import exercise, next_program
 from holdback.cxl.builtins.table import builtins
-from tests.cxl.harness import total, value_of
+from tests.cxl.harness import COLUMNS, total, value_of
 
-OF_TYPE = {
-    "string": "name", "regex": "name", "text": "name", "value": "name", "int": "qty", "number": "rate", "moment": "day",
-    "array": "tags", "map": "meta", "any": "thing", "closure": "it => it",
-}  # fmt: skip
+COLUMN_OF = {type_.kind: name for name, type_ in COLUMNS.items()}
+
+
+def columns_of(kinds):
+    return [COLUMN_OF[kind] for kind in kinds] + ["thing"]
 
 
 def test_random_programs_are_refused_or_run_alike_in_any_batch():
@@ -41,6 +43,7 @@ def test_a_total_of_repeated_null_text_runs():
 @pytest.mark.parametrize("entry", builtins(), ids=lambda entry: entry.signature)
 def test_a_method_runs_on_a_lone_row_of_nulls(entry):
     """In a batch of one row Polars takes a column for a constant, and refuses some constants that are null."""
-    receiver = entry.signature.partition(".")[0].partition("|")[0]
-    arguments = ", ".join(OF_TYPE[parameter.takes] for parameter in entry.parameters)
-    assert value_of(f"{OF_TYPE[receiver]}.{entry.name}({arguments})") in (None, True, "null")
+    arguments = (["it => it"] if each.takes == "closure" else columns_of(each.kinds) for each in entry.parameters)
+    for receiver, *given in product(columns_of(entry.receivers), *arguments):
+        if not {"rate", "price"} <= {*given}:  # which do not mix
+            assert value_of(f"{receiver}.{entry.name}({', '.join(given)})") in (None, True, "null")

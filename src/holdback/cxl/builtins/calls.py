@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
 
 import polars as pl
 from msgspec.structs import replace
@@ -29,9 +30,8 @@ def member(build: Builder, receiver: Value, name: str) -> Value:
     if takes_no_arguments(name):
         return call(build, receiver, name, [])
     if not _suits(receiver.known, [Kind.MAP]):
-        build.warn(
-            f"this is {receiver.known.type}, which has no keys, so {quoted('.' + name)} is always null", _nearest(name)
-        )
+        message = f"this is {receiver.known.type}, which has no keys, so {quoted('.' + name)} is always null"
+        build.warn(message, _nearest(name))
         return null(ANY)
     return index(build, receiver, constant(name))
 
@@ -53,16 +53,19 @@ def call(build: Builder, receiver: Value, name: str, given: Sequence[Value | Clo
     # An argument of the wrong type gives null, even where a null argument has a meaning.
     fits = build.column(~pl.any_horizontal(misfits)) if misfits else None
     with nullcontext() if fits is None else build.only_if(fits):
-        cases, type_ = [[kind] for kind in entry.receivers], entry.result or receiver.type
-        result = (
-            dispatch(build, [receiver], cases, lower, type_, f"`{name}` is always null") if cases else lower(receiver)
-        )
+        if entry.receivers:
+            cases = [[kind] for kind in entry.receivers]
+            result = dispatch(
+                build, [receiver], cases, lower, entry.result or receiver.type, f"`{name}` is always null"
+            )
+        else:
+            result = lower(receiver)
     return result if fits is None else result.where(fits)
 
 
 def narrowed(build: Builder, argument: Value, kinds: Sequence[Kind], type_: Type) -> Value:
     """An argument of one of these kinds as the one type in which they are passed on, and any other as null."""
-    return build.stored(dispatch(build, [argument], [[kind] for kind in kinds], _narrowed, type_))
+    return build.stored(dispatch(build, [argument], [[kind] for kind in kinds], partial(_narrowed, type_), type_))
 
 
 def _suits(value: Value, kinds: Sequence[Kind]) -> bool:
@@ -77,12 +80,13 @@ def _entry(name: str, receiver: Value, given: Sequence[Value | Closure]) -> Buil
     named = [entry for entry in builtins() if entry.name == name]
     if not named:
         raise Refused(f"unknown method {quoted(name)}", code=UNKNOWN_NAME, remedy=_nearest(name))
-    suited = [each for each in named if _suits(receiver, each.receivers)]
-    if not suited:
-        remedy = f"it is `{named[0].signature}`: convert the value first"
-        raise mismatch(f"`{name}` cannot be called on a value of type {receiver.type}", remedy)
-    closure = any(map(callable, given))
-    return next((each for each in suited if closure == any(p.takes == "closure" for p in each.parameters)), suited[0])
+    has_closure = any(map(callable, given))
+    named.sort(key=lambda entry: entry.takes_closure != has_closure)  # an Any suits every receiver, so this decides
+    for entry in named:
+        if _suits(receiver, entry.receivers):
+            return entry
+    remedy = f"it is `{named[0].signature}`: convert the value first"
+    raise mismatch(f"`{name}` cannot be called on a value of type {receiver.type}", remedy)
 
 
 def _paired(entry: Builtin, given: Sequence[Value | Closure]) -> list[tuple[Parameter, Value | Closure]]:
@@ -110,15 +114,15 @@ def _passed(build: Builder, entry: Builtin, parameter: Parameter, argument: Valu
     return narrowed(build, argument, parameter.kinds, type_)
 
 
-def _narrowed(argument: Value) -> Value:
+def _narrowed(type_: Type, argument: Value) -> Value:
     """A number as a whole number, or a moment as its date."""
-    match argument.kind:
-        case Kind.FLOAT:
+    match argument.kind, type_.kind:
+        case Kind.FLOAT, Kind.INT:
             whole = argument.expr.fill_nan(None).clip(-_LARGEST_COUNT, _LARGEST_COUNT).cast(pl.Int64)
             return Value(whole, INT)
-        case Kind.DECIMAL:
+        case Kind.DECIMAL, Kind.INT:
             saturated = (decimals.to_float(argument.operand).sign() * _LARGEST_COUNT).cast(pl.Int64)
             return Value(decimals.to_int(argument.operand).value.fill_null(saturated), INT)
-        case Kind.DATETIME:
+        case Kind.DATETIME, Kind.DATE:
             return Value(argument.expr.dt.date(), DATE)
     return argument

@@ -5,14 +5,13 @@ from functools import partial
 
 import polars as pl
 
-from holdback.cxl.builtins import date_formats
 from holdback.cxl.builtins.dates import checked_format
 from holdback.cxl.builtins.settings import with_settings
 from holdback.cxl.builtins.table import builtin
 from holdback.cxl.lowering.builder import Builder
 from holdback.cxl.lowering.value import Value, null
 from holdback.cxl.syntax.source import quoted
-from holdback.values import BOOL, DATE, DATES, DATETIME, DECIMAL, FLOAT, INT, STRING, Kind, Type, decimals
+from holdback.values import BOOL, DATE, DATES, DATETIME, DECIMAL, FLOAT, INT, STRING, Kind, Type, date_formats, decimals
 
 type Convert = Callable[..., Value]
 

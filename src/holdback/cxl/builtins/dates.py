@@ -5,13 +5,12 @@ from functools import partial
 
 import polars as pl
 
-from holdback.cxl.builtins import date_formats
 from holdback.cxl.builtins.settings import with_settings
 from holdback.cxl.builtins.table import builtin
 from holdback.cxl.lowering.builder import Builder
 from holdback.cxl.lowering.value import Value, mismatch
 from holdback.cxl.syntax.source import quoted
-from holdback.values import DATETIME, STRING
+from holdback.values import DATETIME, STRING, date_formats
 
 _AT = '"2031-02-03T04:05:06".to_datetime()'
 _YEARS = 10_000  # a step this long leaves the calendar from anywhere in it

@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
 
 import polars as pl
 from msgspec import Struct
 
 from holdback.cxl.lowering.value import KINDS, Value
 from holdback.values import DATE, DATES, INT, NUMBERS, STRING, Kind, Type
-
-TOPICS = ("strings", "patterns", "paths", "numbers", "dates", "conversions", "general", "arrays", "maps")
 
 type Lower = Callable[..., pl.Expr | Value]
 
@@ -27,6 +27,8 @@ _WORDS: dict[str, tuple[tuple[Kind, ...], Type | None]] = {
     "any": ((), None),
     "closure": ((), None),
 }
+# The words for results. With None the type is the receiver's, unless the method gives a Value of another.
+_RESULTS: dict[str, Type | None] = {kind: Type(kind) for kind in Kind} | dict.fromkeys(["same", "number", "moment"])
 _entries: list[Builtin] = []
 
 
@@ -60,6 +62,10 @@ class Builtin(Struct, frozen=True):
     def topic(self) -> str:
         return self.lower.__module__.rpartition(".")[2]
 
+    @property
+    def takes_closure(self) -> bool:
+        return any(parameter.takes == "closure" for parameter in self.parameters)
+
 
 def builtin[F: Lower](signature: str, doc: str, example: str, gives: str) -> Callable[[F], F]:
     """Adds a method, with a signature such as `string.left(n: int) -> string`."""
@@ -71,8 +77,7 @@ def builtin[F: Lower](signature: str, doc: str, example: str, gives: str) -> Cal
     )
 
     def add(lower: F) -> F:
-        type_ = Type(Kind(result)) if result in Kind else None
-        _entries.append(Builtin(signature, doc, example, gives, lower, name, receivers, parameters, type_))
+        _entries.append(Builtin(signature, doc, example, gives, lower, name, receivers, parameters, _RESULTS[result]))
         return lower
 
     return add
@@ -80,6 +85,7 @@ def builtin[F: Lower](signature: str, doc: str, example: str, gives: str) -> Cal
 
 @cache
 def builtins() -> tuple[Builtin, ...]:
-    for topic in TOPICS:
-        import_module(f"{__package__}.{topic}")
-    return tuple(sorted(_entries, key=lambda entry: TOPICS.index(entry.topic)))
+    """Those of every module in this folder, by topic."""
+    for module in iter_modules([Path(__file__).parent]):
+        import_module(f"{__package__}.{module.name}")
+    return tuple(sorted(_entries, key=lambda entry: entry.topic))

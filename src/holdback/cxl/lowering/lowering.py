@@ -189,7 +189,7 @@ class Lowering:
                 return calls.member(build, self.lower(node.receiver, env), node.name)
             case tree.Call():
                 return self._call(node, env)
-        raise mismatch("a closure cannot stand here", "only `filter`, `map`, `flat_map`, `find` and `any` take one")
+        raise mismatch("a closure cannot stand here", "only a method of arrays, such as `map` or `filter`, takes one")
 
     def _call(self, node: tree.Call, env: Environment) -> Value:
         if called := names.function_called(self.scope, node, env):

@@ -6,9 +6,8 @@ from datetime import date, datetime
 
 import polars as pl
 
-from holdback.cxl.builtins import date_formats
 from holdback.errors import Refused
-from holdback.values import DATE, DATETIME, bind
+from holdback.values import DATE, DATETIME, bind, date_formats
 
 type Spelling = Callable[[pl.Expr], pl.Expr]  # text to a value; null if the text is not spelled this way
 

@@ -4,7 +4,8 @@ import re
 
 import polars as pl
 
-from holdback.values import DATE, DATETIME, Type, bind
+from holdback.values.binding import bind
+from holdback.values.types import DATE, DATETIME, Type
 
 type Pieces = list[tuple[str, str | None]]  # plain text, or a specifier and the field that it stands for
 
@@ -51,6 +52,8 @@ _FIELDS = _DATE_FIELDS | _TIME_FIELDS
 _NUMERIC = frozenset("YGymdUWVuwjHIMSsf")
 # These, at their full width, Polars reads rightly by itself, and much faster.
 _FULL_WIDTH = {"%Y": "[1-9][0-9]{3}", "%S": "[0-5][0-9]"} | dict.fromkeys(["%m", "%d", "%H", "%M"], "[0-9]{2}")
+_DAY, _MINUTE = ["%Y", "%m", "%d"], ["%Y", "%m", "%d", "%H", "%M"]
+_QUICK = {DATE: [_DAY], DATETIME: [_MINUTE, [*_MINUTE, "%S"]]}
 _WEEKDAY = {"a", "A", "u", "w"}
 
 
@@ -102,15 +105,11 @@ def _read_quickly(type_: Type, text: pl.Expr, pieces: Pieces) -> pl.Expr:
     """Null unless the text is all numbers of full width."""
     plain = [piece for piece, field in pieces if field != ".f"]  # a text with a fraction takes the other way
     specifiers = sorted(piece for piece in plain if "%" in piece)
-    wanted = (
-        [["%Y", "%d", "%m"]]
-        if type_ == DATE
-        else [["%H", "%M", "%S", "%Y", "%d", "%m"], ["%H", "%M", "%Y", "%d", "%m"]]
-    )
-    if specifiers not in wanted:
+    if specifiers not in map(sorted, _QUICK[type_]):
         return pl.lit(None, type_.dtype)
     shape = "".join(_FULL_WIDTH.get(piece) or pl.escape_regex(piece) for piece in plain)
-    return pl.when(text.str.contains(f"^{shape}$")).then(text).str.strptime(type_.dtype, "".join(plain), strict=False)  # type: ignore[arg-type]
+    fitting = pl.when(text.str.contains(f"^{shape}$")).then(text)
+    return fitting.str.strptime(type_.dtype, "".join(plain), strict=False)  # type: ignore[arg-type]
 
 
 def _read_by_fields(type_: Type, text: pl.Expr, pieces: Pieces) -> pl.Expr:
