@@ -1,6 +1,7 @@
 import gzip
 import json
 from decimal import Decimal
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -250,6 +251,8 @@ _WRITTEN = st.sampled_from(
         "null",
         '""',
         '"7"',
+        '": "',
+        '"\\": "',
         '"\\\\\\" é"',
         '"\\ud83d\\ude00"',
         '"\\ud83d"',
@@ -259,19 +262,33 @@ _WRITTEN = st.sampled_from(
 )
 
 
-@settings(max_examples=80, derandomize=True, deadline=None)
+@settings(max_examples=120, derandomize=True, deadline=None)
 @given(
     st.lists(st.lists(_WRITTEN, min_size=1, max_size=2), min_size=3, max_size=3),
     st.sampled_from(["string", "int", "float", "decimal", "bool", "any", "int, multiple: true"]),
+    st.sampled_from([": ", ":", " : "]),
 )
-def test_records_of_one_layout_give_the_cells_that_mixed_ones_do(tmp_path_factory, choices, type_):
-    layout = '{{"v": {}, "o": {{"e": {{}}, "x": {}}}, "y": {}}}\n'
+def test_records_of_one_layout_give_the_cells_that_mixed_ones_do(tmp_path_factory, choices, type_, colon):
+    layout = '{{"v": {}, "o": {{"e": {{}}, "x": {}}}, "y": {}}}\n'.replace(": ", colon)
     lines = "".join(layout.format(*(values[row % len(values)] for values in choices)) for row in range(3))
-    folder, config = tmp_path_factory.getbasetemp(), columns(v=type_, absent="any")
+    folder = tmp_path_factory.getbasetemp()
     (folder / "one.json").write_text(lines)
-    (folder / "mixed.json").write_text(lines + "\n\n")
-    one, mixed = (harness.drain(harness.source(folder, f"path: {name}.json, {config}")) for name in ("one", "mixed"))
-    assert repr(one) == repr(mixed)
+    source = harness.source(folder, f"path: one.json, {columns(v=type_, absent='any')}")
+    with patch("holdback.formats.json.records.uniform_values", return_value=None):
+        general = harness.drain(source)
+    assert repr(harness.drain(source)) == repr(general)
+
+
+@pytest.mark.parametrize("colon", [": ", ":", " : "])
+def test_a_text_that_looks_like_the_end_of_a_key_stays_on_the_short_cut(tmp_path, colon):
+    texts = [colon, f'"{colon}', f'a"{colon}"{colon}', "é\\", "", None]
+    lines = "".join(
+        json.dumps({"v": text, "é": 1}, separators=(",", colon), ensure_ascii=False) + "\n" for text in texts
+    )
+    (tmp_path / "in.json").write_text(lines)
+    with patch("holdback.formats.json.records.members", side_effect=AssertionError):
+        result = harness.drain(harness.source(tmp_path, f"path: in.json, {columns(v='{nullable: string}')}"))
+    assert result.rows == [(text,) for text in texts]
 
 
 def test_an_export_on_one_line_points_to_record_path(tmp_path, caplog):

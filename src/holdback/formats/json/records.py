@@ -21,7 +21,7 @@ from holdback.formats.input.reader import BROKEN, BROKEN_TEXT, MAX_RECORD_BYTES,
 from holdback.formats.input.text import Piece
 from holdback.formats.json.shape import JsonShape
 from holdback.formats.json.syntax import SMALLER, count_values, depth_of, explained
-from holdback.formats.json.uniform import uniform_cells
+from holdback.formats.json.uniform import uniform_values
 from holdback.formats.json.values import members
 from holdback.values import LINE
 from holdback.values.series import nulls
@@ -36,8 +36,9 @@ class JsonParser(Struct, frozen=True):
 
     def parse(self, piece: Piece) -> Records:
         data = _utf8(piece)
-        cells = uniform_cells(data, self.in_array, self.shape)
-        if cells is None:
+        if uniform := uniform_values(data, self.in_array, self.shape.declared_objects):
+            cells = self.shape.uniform_cells(*uniform)
+        else:
             cells = self.shape.cells(self._fields(data, piece), piece.blame)
         return Records(cells, data.count(b"\n"))
 

@@ -8,10 +8,11 @@ from msgspec import Struct
 from holdback.formats.input.config import SplitToRows
 from holdback.formats.input.fanning import Occurrences
 from holdback.formats.input.fields import KEY, MAX_NAME_BYTES, ROW, VALUE, Blame, Fields, by_field, extras_of, repeats
+from holdback.formats.input.header import extras_column
 from holdback.formats.json.values import boxes_of, cells_of, members_of, occurrences_in
 from holdback.formats.schema import Column
 from holdback.values import LINE, Kind
-from holdback.values.series import listed, spread
+from holdback.values.series import listed, nulls, spread
 
 _IS_OBJECT = VALUE.str.starts_with("{")
 
@@ -21,10 +22,13 @@ class JsonShape(Struct, frozen=True):
     splits: Sequence[SplitToRows]
     extras: bool
 
+    @property
+    def declared_objects(self) -> list[str]:
+        return [str(column.field) for column in self.columns if column.kind in (Kind.MAP, Kind.ANY)]
+
     def flattened(self, fields: Fields, done: int, blame: Blame) -> pl.DataFrame:
         """Objects give way to their members, except those that are declared or that a split after `done` names."""
-        whole = [str(column.field) for column in self.columns if column.kind in (Kind.MAP, Kind.ANY)]
-        whole += [str(split.field) for split in self.splits[done:]]
+        whole = self.declared_objects + [str(split.field) for split in self.splits[done:]]
         entries = fields.entries
         while (opened := entries.select(_IS_OBJECT & ~KEY.is_in(whole) if whole else _IS_OBJECT).to_series()).any():
             entries = entries.with_row_index("place")
@@ -73,6 +77,17 @@ class JsonShape(Struct, frozen=True):
         if self.extras:
             cells.append(extras_of(others, boxes_of(others["value"]), records.height))
         return records.hstack(cells)
+
+    def uniform_cells(self, lines: pl.Series, values: dict[str, pl.Series]) -> pl.DataFrame:
+        """As `cells`, where every record has the same fields, and each of them is a column already."""
+        absent = nulls(len(lines))
+        cells = [cells_of(values.get(column.field, absent), column).alias(column.name) for column in self.columns]
+        records = lines.to_frame().hstack(cells)
+        if not self.extras:
+            return records
+        declared = {column.field for column in self.columns}
+        others = {name: pl.lit(boxes_of(texts)) for name, texts in values.items() if name not in declared}
+        return records.with_columns(extras_column(others))
 
 
 def _merged(found: pl.DataFrame, height: int) -> pl.DataFrame:

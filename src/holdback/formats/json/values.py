@@ -72,6 +72,8 @@ def cells_of(values: pl.Series, column: Column) -> pl.Series:
 
 def boxes_of(values: pl.Series, kind: Kind = Kind.ANY, of_items: bool = False) -> pl.Series:
     """`kind` is the type that numbers are meant for; with `of_items`, also those directly inside an array."""
+    if (values < "[").all():  # only strings and numbers sort lower
+        return _scalars(values, kind)
     levels = []
     while len(values):
         arrays, objects = (values.str.starts_with(opener).arg_true() for opener in "[{")
@@ -95,12 +97,15 @@ def boxes_of(values: pl.Series, kind: Kind = Kind.ANY, of_items: bool = False) -
 def _scalars(values: pl.Series, kind: Kind) -> pl.Series:
     """Boxes. Containers are left null, and their text is let go."""
     boxes = nulls(len(values))
-    if len(places := values.str.starts_with('"').arg_true()):
-        boxes = boxes.scatter(places, TAGS[Kind.STRING] + strings_of(values.gather(places)))
-    if len(places := ((values >= "-") & (values < ":")).arg_true()):
-        boxes = boxes.scatter(places, _numbers(values.gather(places), kind))
-    if len(places := ((values == "true") | (values == "false")).arg_true()):
-        boxes = boxes.scatter(places, TAGS[Kind.BOOL] + values.gather(places))
+    for where, boxed in (
+        (values.str.starts_with('"'), lambda quoted: TAGS[Kind.STRING] + strings_of(quoted)),
+        ((values >= "-") & (values < ":"), lambda digits: _numbers(digits, kind)),
+        ((values == "true") | (values == "false"), lambda words: TAGS[Kind.BOOL] + words),
+    ):
+        if len(places := where.arg_true()) == len(values):
+            return boxed(values)
+        if len(places):
+            boxes.scatter(places, boxed(values.gather(places)))
     return boxes
 
 
@@ -123,7 +128,7 @@ def _other_number(kind: Kind) -> pl.Expr:
 
 
 def strings_of(quoted: pl.Series) -> pl.Series:
-    bare = quoted.str.strip_prefix('"').str.strip_suffix('"')
+    bare = quoted.str.slice(1).str.head(-1)
     escaped = quoted.str.contains("\\", literal=True).arg_true()
     return bare.scatter(escaped, pl.Series(_decoded(quoted.gather(escaped), str))) if len(escaped) else bare
 
