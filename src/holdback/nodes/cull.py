@@ -53,7 +53,7 @@ class Cull(PartitionedStep):
         self.ports = dict.fromkeys(("main", config.removed_to), self.layout)
 
     def run(self, inputs: Sequence[Rows], run: Run) -> Mapping[str, Rows]:
-        variables = self.variables.columns(self.rules.variables, self.input, run)
+        variables = self.variable_columns(self.input, run)
         entered = numbered(inputs[0].noting(self._keyable), POSITION)
         rows, members = deal(entered.map(lambda frame: [frame, self._contribute(frame.with_columns(variables))]))
         verdicts = self.groups(members, self._merge).map(partial(self._decide, self.variables.of_groups(variables)))

@@ -108,8 +108,7 @@ class Reshape(PartitionedStep):
         return values
 
     def run(self, inputs: Sequence[Rows], run: Run) -> Mapping[str, Rows]:
-        parts = [part for rule in self.rules for part in (rule.when, *rule.sets.values(), *rule.overrides.values())]
-        variables = self.variables.columns([one for part in parts for one in part.variables], self.input, run)
+        variables = self.variable_columns(self.input, run)
         evaluated = numbered(inputs[0], POSITION).noting(partial(self._evaluate, variables))
         rows, members = deal(evaluated.map(lambda frame: [frame, self.members(frame)]))
         rows = self.beside_group(rows, self.groups(members))

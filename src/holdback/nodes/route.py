@@ -50,8 +50,7 @@ class Route(Step):
         self.ports = dict.fromkeys([*self.conditions, self.config.default], branch)
 
     def run(self, inputs: Sequence[Rows], run: Run) -> Mapping[str, Rows]:
-        read = [variable for condition in self.conditions.values() for variable in condition.variables]
-        branches = inputs[0].noting(partial(self._branch, self.variables.columns(read, self.layout, run)))
+        branches = inputs[0].noting(partial(self._branch, self.variable_columns(self.layout, run)))
         return {port: rows.map(partial(_labelled, port)) for port, rows in zip(self.ports, deal(branches), strict=True)}
 
     def _branch(self, variables: list[pl.Expr], frame: pl.DataFrame, notes: Notes) -> list[pl.DataFrame]:

@@ -11,10 +11,11 @@ from msgspec import Struct, field
 from holdback.config import Model
 from holdback.cxl import Scope
 from holdback.nodes.counts import Count
+from holdback.nodes.declarations import Declaration
 from holdback.nodes.failures import Role, as_letters, note_failures, trimmed
 from holdback.nodes.layout import Layout
 from holdback.nodes.run import Run
-from holdback.nodes.variables import Declaration, Variables
+from holdback.nodes.variables import Variables
 from holdback.runtime import Notes, Rows
 
 ONLY_PORT = ""
@@ -118,6 +119,10 @@ class Step(ABC):
 
     def scope(self, layout: Layout) -> Scope:
         return self.variables.scope(self.label, self.upstream | {self.number}, layout)
+
+    def variable_columns(self, layout: Layout, run: Run) -> list[pl.Expr]:
+        """What to add to a batch before anything that was compiled in `scope` runs on it."""
+        return self.variables.columns(self.label, layout, run)
 
     def fail(
         self,

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from holdback.config import convert, parse_memory
 from holdback.errors import Refused, did_you_mean
+from holdback.nodes.declarations import TYPES
 from holdback.nodes.layout import FanoutPolicy
 from holdback.nodes.sink import Sink
 from holdback.nodes.source import Source
 from holdback.nodes.step import Step
-from holdback.nodes.variables import TYPES, Variables
+from holdback.nodes.variables import Variables
 from holdback.plan.document import Document
 from holdback.plan.regions import Regions
 from holdback.plan.settings import PipelineFile, check_ranges, refuse_retired

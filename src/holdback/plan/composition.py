@@ -9,8 +9,9 @@ from msgspec import field, structs
 from holdback.config import Model, convert, load_yaml, plain, read_text
 from holdback.errors import Refused, did_you_mean
 from holdback.formats import Column, load_schema
+from holdback.nodes.declarations import TYPES, TypeName, typed_value
 from holdback.nodes.step import Feed, Node
-from holdback.nodes.variables import TYPES, TypeName, Variables, typed_value
+from holdback.nodes.variables import Variables
 from holdback.plan.workspace import Workspace
 from holdback.values import ANY, STRING, Type
 

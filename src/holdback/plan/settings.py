@@ -6,8 +6,8 @@ from msgspec import Meta, field
 
 from holdback.config import Model, Positive
 from holdback.errors import Refused
+from holdback.nodes.declarations import Constant
 from holdback.nodes.layout import FanoutPolicy
-from holdback.nodes.variables import Constant
 
 Count = Annotated[int, Meta(ge=0)]
 _UNSUPPORTED = {"date_locale": "E119", "log_rules": "E124", "include_provenance": "E125"}

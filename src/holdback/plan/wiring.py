@@ -44,11 +44,11 @@ class Namespace(Struct, kw_only=True):
 
     def wire(self, entries: Sequence[Any]) -> None:
         self.nodes = read_nodes(entries, self.input_ports)
+        self.variables.init_nodes = {name for name, node in self.nodes.items() if node.runs_first()}
         for node in self.nodes.values():
-            self.variables.init_nodes.update([node.name] if node.runs_first() else [])
             for declaration in node.declarations():
                 with within(node.name):
-                    self.variables.declare(declaration, node.name, node.runs_first())
+                    self.variables.declare(declaration, node.name)
         for node in in_order(self.nodes, "E107" if self.caller else "E003"):
             with within(node.name):
                 feeds = [self._feed(ref, node.name) for ref in (*node.refs(), *node.source_refs())]

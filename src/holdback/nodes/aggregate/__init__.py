@@ -90,7 +90,7 @@ class Aggregate(Step):
             raise Refused(fault, at=config.retract, remedy="remove it: only totals that omit a correlation key retract")
 
     def run(self, inputs: Sequence[Rows], run: Run) -> Mapping[str, Rows]:
-        variables = self.variables.columns(self.totals.variables, self.input, run)
+        variables = self.variable_columns(self.input, run)
         rows = inputs[0].noting(partial(self._key, variables))
         if self.windows:
             rows = self.windows.admit(rows, list(self.grouped))

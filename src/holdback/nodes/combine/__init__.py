@@ -7,17 +7,18 @@ from msgspec import structs
 
 from holdback.cxl import Expression, Program, Scope, compile_program, split_predicate
 from holdback.errors import Refused, did_you_mean
+from holdback.nodes.combine.choice import COLLECTED, Choice
 from holdback.nodes.combine.config import CombineConfig
-from holdback.nodes.combine.index import BUILD
 from holdback.nodes.combine.inputs import Side, propagated_keys
 from holdback.nodes.combine.links import links
 from holdback.nodes.combine.matching import Matching
 from holdback.nodes.counts import Count
 from holdback.nodes.failures import WHY, Role, note_failures, witnesses
+from holdback.nodes.layout import Key, Layout
 from holdback.nodes.origin import ORIGIN
 from holdback.nodes.run import Run
 from holdback.nodes.step import ONLY_PORT, Feed, Node, Site, Step, joined_inputs
-from holdback.runtime import Notes, Rows, Table, first_rows, numbered, park, rebatch, without
+from holdback.runtime import Notes, Rows, first_rows, noted, numbered, park, rebatch, taken, without
 from holdback.values import ARRAY, hidden
 
 _DRIVER = hidden("driver row")
@@ -58,7 +59,7 @@ class Combine(Step):
     def __init__(self, node: CombineNode, site: Site, feeds: Sequence[Feed]) -> None:
         super().__init__(node, site, feeds)
         self.config = config = node.config
-        self.multiplies = config.match == "all"
+        self.multiplies = config.multiplies
         self.sides = [Side(name, feed.layout, not feed.side) for name, feed in zip(node.qualifiers, feeds, strict=True)]
         self.driver, *builds = self.sides
         behind = joined_inputs(node.qualifiers, feeds)
@@ -67,36 +68,18 @@ class Combine(Step):
         scope = structs.replace(self.scope(self.joined), qualifiers=tuple(node.input))
         conjuncts = split_predicate(config.where, structs.replace(scope, unknown_column_code="E304"))
         self.program = self._compile(config.cxl or "", structs.replace(scope, unknown_column_code="E308"))
-        steps = list(links(conjuncts, self.driver, builds, config.where))
-        keys, self.parts = propagated_keys(config, [self.driver, *(link.side for link in steps)])
-
-        parts: list[Expression | Program] = [
-            *(one.condition for one in conjuncts),
-            *([self.program] if self.program else []),
-        ]
-        self.read = [variable for part in parts for variable in part.variables]
-        needed = {column for part in parts for column in part.columns}
-        needed |= {name for value in self.parts.values() for name in value.meta.root_names()}
-        self.may_fail = bool(config.expect) or any(part.can_fail for part in parts)
-        shows_all = self.may_fail or not self.program
-        self.matchings = [Matching(link, config, self, self._reject, None if shows_all else needed) for link in steps]
-
-        own = self.driver.layout
-        emitted = self.program.emitted if self.program else {**own.columns, builds[0].qualifier: ARRAY}
-        self.layout = own.but(
-            columns=emitted,
-            baggage={**{part: blank for key in keys for part, blank in key.blanks.items()}, **own.baggage},
-            keys=keys,
-            key_names=tuple(dict.fromkeys(field for key in keys for field in key.fields)),
-            keys_after=len(emitted) if self.program else own.keys_after,
-            fanout_policy=config.correlation_fanout_policy or own.fanout_policy,
-            sources={name: path for side in self.sides for name, path in side.layout.sources.items()},
-            multiple=frozenset() if self.program else own.multiple,
-            emitted=None,
-            concealed=frozenset() if self.program else own.concealed,
-            joined_inputs=behind,
-        )
+        chain = list(links(conjuncts, self.driver, builds, config.where))
+        keys, self.key_parts = propagated_keys(config, [self.driver, *(link.side for link in chain)])
+        self.layout = self._output(keys)
         self.ports = {ONLY_PORT: self.layout}
+
+        compiled: list[Expression | Program] = [*(one.condition for one in conjuncts), *filter(None, [self.program])]
+        self.may_fail = bool(config.expect) or any(part.can_fail for part in compiled)
+        needed = {column for part in compiled for column in part.columns}
+        needed.update(*(value.meta.root_names() for value in self.key_parts.values()))
+        if self.may_fail or not self.program:  # a dead letter shows the whole build row, and so does `collect`
+            needed.update(*(side.names.values() for side in builds))
+        self.matchings = [Matching(link, Choice(config, link.side, self), needed, self._reject) for link in chain]
 
     def _compile(self, source: str, scope: Scope) -> Program | None:
         if self.config.match == "collect":
@@ -110,15 +93,32 @@ class Combine(Step):
             raise Refused(fault, code="E309", at=self.label, remedy="emit each column that the output should have")
         return program
 
+    def _output(self, keys: tuple[Key, ...]) -> Layout:
+        own = self.driver.layout
+        if self.program:
+            emitted = self.program.emitted
+            own = own.but(columns=emitted, keys_after=len(emitted), multiple=frozenset(), concealed=frozenset())
+        else:
+            own = own.but(columns={**own.columns, self.sides[1].qualifier: ARRAY})
+        return own.but(
+            baggage={**{part: blank for key in keys for part, blank in key.blanks.items()}, **own.baggage},
+            keys=keys,
+            key_names=tuple(dict.fromkeys(field for key in keys for field in key.fields)),
+            fanout_policy=self.config.correlation_fanout_policy or own.fanout_policy,
+            sources={name: path for side in self.sides for name, path in side.layout.sources.items()},
+            emitted=None,
+            joined_inputs=self.joined.joined_inputs,
+        )
+
     def run(self, inputs: Sequence[Rows], run: Run) -> Mapping[str, Rows]:
-        variables = self.variables.columns(self.read, self.joined, run)
+        variables = self.variable_columns(self.joined, run)
         rows = inputs[0].map(lambda frame: self.driver.qualified(frame, variables))
         rows = numbered(rows, _DRIVER) if self.multiplies else rows
         # In a pass that may be run again, some of the rows may yet be retracted.
         is_capped = self.multiplies and self.config.max_output_rows is not None and self.number not in run.revisable
         for matching in self.matchings:
             watch = self._end_runaway if is_capped and matching is self.matchings[-1] else None
-            rows = matching.join(rows, inputs[self.sides.index(matching.side)], variables, watch)
+            rows = matching.join(rows, inputs[self.sides.index(matching.link.side)], variables, watch)
         rows = run.tap(self.number, "stage 0", rows).expand(self._build_rows)
         if self.multiplies and self.may_fail:
             rows = self._whole_drivers(rows)
@@ -127,12 +127,12 @@ class Combine(Step):
         return {ONLY_PORT: rows.map(self.layout.trim).counted((self.number, "joined"))}
 
     def conclude(self, run: Run) -> None:
-        notes, most = run.engine.notes, self.config.max_output_rows
-        if misses := notes.blocks[self.number, "misses"]:
-            first = Table(misses).load().sort(ORIGIN).row(0, named=True)
+        if misses := noted(run.engine, (self.number, "misses")):
+            first = misses.load().sort(ORIGIN).row(0, named=True)
             fault = f"`{self.label}` found no match for {run.describe(first)}, and has `on_miss: error`"
             raise Refused(fault, code="E319", at=self.config.on_miss, remedy="add the missing row, or change `on_miss`")
-        if most is not None and notes.counts[self.number, "joined"] > most:
+        most = self.config.max_output_rows
+        if most is not None and run.engine.notes.counts[self.number, "joined"] > most:
             raise self._too_many()
 
     def _too_many(self) -> Refused:
@@ -152,16 +152,15 @@ class Combine(Step):
         notes.count_up_to((self.number, "sure"), sure.height, self.config.max_output_rows, self._too_many())
 
     def _build_rows(self, frame: pl.DataFrame, notes: Notes) -> Iterator[pl.DataFrame]:
-        frame, also = frame.with_columns(**self.parts), [_DRIVER] * self.multiplies
+        frame = frame.with_columns(**self.key_parts)
         if self.program is None:
-            collected = frame[BUILD].alias(self.sides[1].qualifier)
-            yield self.driver.restored(frame, *self.parts).with_columns(collected)
+            collected = frame[COLLECTED].alias(self.sides[1].qualifier)
+            yield self.driver.restored(frame, *self.key_parts).with_columns(collected)
             return
-        (stage,) = self.program.stages
-        for outcome in stage.run(frame):
+        for outcome in self.program.stages[0].run(frame):
             self.drop(notes, "filtered", outcome.filtered)
             self._reject(notes, outcome.failed)
-            yield self.layout.trim(outcome.rows, *also)
+            yield self.layout.trim(outcome.rows, _DRIVER) if self.multiplies else self.layout.trim(outcome.rows)
 
     def _reject(self, notes: Notes, failed: pl.DataFrame | None) -> None:
         """Under `match: all` the driver row's other matches must go too, so the failure waits for them."""
@@ -172,6 +171,7 @@ class Combine(Step):
             self._report(failed, notes)
 
     def _report(self, failed: pl.DataFrame, notes: Notes) -> None:
+        """Fails the driver rows, and shows beside each the build rows that it had met."""
         drivers = self.driver.restored(failed, *WHY)
         self.fail(notes, drivers)
         for side in self.sides[1:]:
@@ -181,11 +181,12 @@ class Combine(Step):
                 note_failures(notes, self.number, shown, self.category, self.stage, Role.WITNESS, tolerated=False)
 
     def _whole_drivers(self, rows: Rows) -> Rows:
+        """Without any row of a driver row that has failed, which is reported once."""
         engine = rows.engine
         rows = park(rows).stream(engine)
-        if not (faults := engine.notes.blocks.pop((self.number, "faults"), None)):
+        if not (faults := taken(engine, (self.number, "faults"))):
             return rows
-        failed = park(first_rows(Table(faults).stream(engine), [_DRIVER]))
+        failed = park(first_rows(faults.stream(engine), [_DRIVER]))
         failed.stream(engine).noting(self._report).drain()
         self.create(engine.notes, failed.height)
         created = (self.number, Count.CREATED)

@@ -23,3 +23,12 @@ class CombineConfig(Model, frozen=True):
     max_output_rows: Annotated[int, Meta(ge=0)] | None = None
     strategy: Literal["auto", "grace_hash"] = "auto"
     correlation_fanout_policy: FanoutPolicy | None = None
+
+    @property
+    def needs_every_match(self) -> bool:
+        """Otherwise a row's first two decide: it takes the first, and the second tells that it has several."""
+        return self.match != "first" and not self.expect
+
+    @property
+    def multiplies(self) -> bool:
+        return self.match == "all" and self.needs_every_match

@@ -6,6 +6,7 @@ import polars as pl
 
 from holdback.nodes.evaluation import INDEX
 from holdback.runtime import KeyIndex
+from holdback.runtime.blocks import size_of
 from holdback.values import hidden
 
 BUILD = hidden("build row")
@@ -21,6 +22,7 @@ class Index:
     def __init__(self, rows: pl.DataFrame, equalities: Sequence[str], ranges: Mapping[str, str], firsts: bool) -> None:
         """With `firsts`, a row's two earliest matches are enough."""
         self.rows = rows = rows.rechunk()
+        self.row_bytes = size_of(rows) // (rows.height + 1)
         self.ranges, self.firsts = ranges, firsts and len(ranges) < 2
         self.keys = KeyIndex(rows, equalities) if equalities else None
         self.unique = self.keys is not None and self.keys.unique and not ranges

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from holdback.errors import Refused, did_you_mean
 from holdback.nodes.combine.config import CombineConfig, NamedKeys
 from holdback.nodes.layout import Key, Layout
-from holdback.values import EXTRAS, hidden
+from holdback.values import EXTRAS, MAP, box, hidden
 
 
 class Side(Struct, frozen=True):
@@ -25,6 +25,15 @@ class Side(Struct, frozen=True):
     @property
     def names(self) -> dict[str, str]:
         return {name: self.column(name) for name in (*self.layout.columns, *self.layout.baggage, EXTRAS)}
+
+    @property
+    def as_map(self) -> pl.Expr:
+        """A qualified row's declared columns, as one value."""
+        entries = (
+            pl.struct(key=pl.lit(str(name)), value=box(pl.col(self.column(name)), type_))
+            for name, type_ in self.layout.columns.items()
+        )
+        return box(pl.concat_list(entries), MAP)
 
     def qualified(self, frame: pl.DataFrame, variables: Sequence[pl.Expr]) -> pl.DataFrame:
         """A variable may be named like one of a build row's hidden columns, so it is added once they are renamed."""
@@ -55,7 +64,8 @@ def propagated_keys(config: CombineConfig, sides: Sequence[Side]) -> tuple[tuple
             taken = rivals and not (sides[0].layout.merged and set(rivals) <= set(sides[0].layout.keys))
             if not taken and (isinstance(choice, str) or set(key.fields) & set(choice.named)):
                 keys.append(ranked := structs.replace(key, rank=first_rank + key.rank))
-                free = ~pl.any_horizontal(False, *(rival.present for rival in rivals))
-                values = [pl.when(free).then(side.column(part)) for part in key.parts]
-                parts |= {} if side.drives else dict(zip(ranked.parts, values, strict=True))
+                if not side.drives:
+                    free = ~pl.any_horizontal(False, *(rival.present for rival in rivals))
+                    for part, own in zip(ranked.parts, key.parts, strict=True):
+                        parts[part] = pl.when(free).then(side.column(own))
     return tuple(keys), parts

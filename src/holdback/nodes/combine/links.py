@@ -1,5 +1,6 @@
 """The order in which a Combine joins its inputs, and what must hold at each step."""
 
+import operator
 from collections.abc import Iterator, Sequence
 
 import polars as pl
@@ -12,6 +13,7 @@ from holdback.runtime import stack
 from holdback.values import ANY, DATE, DATETIME, FLOAT, Kind, Sifted, Type, comparable, convert, hidden, unify
 
 _MIRRORED = {"==": "==", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 class Comparison(Struct, frozen=True):
@@ -67,11 +69,33 @@ class Link(Struct, frozen=True):
             expression = one.build if build else one.joined
             frame, failed = expression.evaluate(frame, one.column)
             frame = frame.with_columns(one.key(expression.type))
-            faults += [] if failed is None else [failed.drop(self.columns, strict=False)]
+            if failed is not None:
+                faults.append(failed.drop(self.columns, strict=False))
         return Sifted(frame, stack(faults) if faults else None)
+
+    def relevant(self, firsts: bool, build: pl.DataFrame, bounds: pl.DataFrame) -> pl.DataFrame:
+        """The build rows that can matter to some rows, of which only the least and greatest values are known.
+
+        With `firsts`, nothing of a key matters after two rows that are in range for all.
+        """
+
+        def in_range(for_all: bool) -> pl.Expr:
+            tests = []
+            for name, symbol in self.ranges.items():
+                values = pl.lit(bounds[name])
+                bound = values.min() if for_all == ("<" in symbol) else values.max()
+                tests.append(_COMPARE[symbol](pl.col(name), bound))
+            return pl.all_horizontal(pl.repeat(True, pl.len()), *tests)
+
+        build = build.filter(in_range(for_all=False))
+        if not firsts:
+            return build
+        earlier = in_range(for_all=True).cum_sum().shift(fill_value=0)
+        return build.filter((earlier.over(self.equalities) if self.equalities else earlier) < 2)
 
 
 def links(conjuncts: Sequence[Conjunct], driver: Side, builds: Sequence[Side], at: str) -> Iterator[Link]:
+    """Each takes the earliest listed input that a comparison links to those already joined."""
     joined, waiting, pending = {driver.qualifier}, list(builds), list(conjuncts)
     while waiting:
         reachable = {name for one in pending if one.operator and one.qualifiers & joined for name in one.qualifiers}
@@ -86,8 +110,10 @@ def links(conjuncts: Sequence[Conjunct], driver: Side, builds: Sequence[Side], a
         for conjunct in [one for one in pending if one.qualifiers <= joined]:
             pending.remove(conjunct)
             comparison = _comparison(conjunct, side.qualifier, hidden(f"join key {len(comparisons)}"))
-            comparisons += [comparison] if comparison else []
-            residuals += [] if comparison and comparison.exact else [conjunct.condition]
+            if comparison:
+                comparisons.append(comparison)
+            if not (comparison and comparison.exact):
+                residuals.append(conjunct.condition)
         yield Link(side, comparisons, residuals)
 
 

@@ -7,16 +7,18 @@ import polars as pl
 from msgspec import structs
 
 from holdback.cxl import Outcome, Stage, compile_program
+from holdback.nodes.declarations import Declaration
 from holdback.nodes.evaluation import INDEX
 from holdback.nodes.run import Run
 from holdback.nodes.step import ONLY_PORT, Feed, OneInputNode, Site, Step
 from holdback.nodes.transform.config import TransformConfig
+from holdback.nodes.transform.distinct import first_of_each
 from holdback.nodes.transform.events import Events
-from holdback.nodes.transform.state import Writes, first_of_each
+from holdback.nodes.transform.row_by_row import row_by_row
 from holdback.nodes.transform.validations import Validations
 from holdback.nodes.transform.window import Window
-from holdback.nodes.variables import Declaration
-from holdback.runtime import Notes, Rows, rebatch, sort
+from holdback.nodes.variables import note_writes
+from holdback.runtime import Notes, Rows, rebatch, settled, sort
 from holdback.values import literal
 
 
@@ -55,15 +57,14 @@ class Transform(Step):
             config.cxl, self.scope(layout), window=partitioned, max_expansion=config.max_expansion
         )
         self.window = Window(window, program.windows, self) if window else None
-        self.writes = Writes(program, self)
-        on_row = {
-            s.variable.column: literal(s.default, s.variable.type) for s in declared if s.variable.namespace == "record"
-        }
+        self.written = [variable for variable in program.writes if variable.namespace != "record"]
+        of_records = [stored for stored in declared if stored.variable.namespace == "record"]
+        on_row = {stored.variable.column: literal(stored.default, stored.variable.type) for stored in of_records}
         self.defaults = [default.alias(column) for column, default in on_row.items()]
         output = layout.but(
             columns={**layout.columns, **program.emitted},
             baggage={**layout.baggage, **on_row},
-            order=() if self.writes.variables else layout.order,
+            order=() if self.written else layout.order,
             emitted=tuple(program.emitted) or None,
             concealed=layout.concealed - program.emitted.keys(),
             multiple=layout.multiple - program.emitted.keys(),
@@ -75,7 +76,7 @@ class Transform(Step):
         self.windowed = window is not None
         if window and len(self.feeds) == 1 and not feed.step.feeds:
             self.crosses_groups = any(not set(key.fields) <= set(window.group_by) for key in layout.keys)
-        self.cross_row = self.windowed or len(program.stages) > 1 or bool(self.writes.variables)
+        self.cross_row = self.windowed or len(program.stages) > 1 or bool(self.written)
         self.multiplies = program.expands
         self.sequential = "a variable feeds its own next value" if program.feeds_itself else ""
 
@@ -84,18 +85,16 @@ class Transform(Step):
             run.memory[self.number, "begun"] = True
             self.events.log("before_transform")
         rows, layout = inputs[0], self.layout
-        if self.writes.variables:
-            self.writes.reset(run)
+        if self.written:
             rows, layout = sort(rows, layout.order_keys), layout.but(order=())
-        read = [*self.program.variables, *self.program.writes, *self.validations.variables, *self.events.variables]
-        if added := self.variables.columns(read, self.ports[ONLY_PORT], run) + self.defaults:
+        if added := self.variable_columns(self.ports[ONLY_PORT], run) + self.defaults:
             rows = rows.map(lambda frame: frame.with_columns(added))
         rows = self.events.watch(rows)
         if self.window:
             rows = self.window.annotate(rows, inputs[1:], run)
 
         if self.program.feeds_itself:
-            rows = self.writes.row_by_row(rows, self._apply, run)
+            rows = row_by_row(rows, self.program.stages, self.written, self._apply, self)
         else:
             for index, stage in enumerate(self.program.stages):
                 rows = run.tap(self.number, f"stage {index}", rows).expand(partial(self._apply_to_batch, stage))
@@ -103,7 +102,8 @@ class Transform(Step):
                     rows = first_of_each(rows, stage.distinct, layout, self)
         if self.multiplies or self.program.swells or (self.window and self.window.shared):
             rows = rebatch(rows, run.engine.limits.batch_bytes)
-        return {ONLY_PORT: self.writes.settle(rows, run)}
+        # Later nodes see the last value written, so every row must have passed before any goes on.
+        return {ONLY_PORT: settled(rows) if self.written else rows}
 
     def conclude(self, run: Run) -> None:
         self.validations.warn(run)
@@ -111,7 +111,8 @@ class Transform(Step):
 
     def _apply_to_batch(self, stage: Stage, frame: pl.DataFrame, notes: Notes) -> Iterator[pl.DataFrame]:
         for outcome in self._apply(stage, frame, notes):
-            self.writes.note(outcome, notes)
+            for variable, writers in outcome.writes.items():
+                note_writes(notes, self.number, variable, writers)
             yield outcome.rows
 
     def _apply(self, stage: Stage, frame: pl.DataFrame, notes: Notes) -> Iterator[Outcome]:

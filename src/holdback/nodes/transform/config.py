@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from holdback.config import Model, Positive, SortOrder
-from holdback.nodes.variables import Declaration
+from holdback.nodes.declarations import Declaration
 
 
 class WindowConfig(Model, frozen=True):

@@ -36,7 +36,6 @@ class Events:
             for event in events
             if event.condition is not None
         }
-        self.variables = [variable for condition in self.conditions.values() for variable in condition.variables]
 
     def _check(self, event: LogEvent, earlier: Sequence[LogEvent]) -> None:
         per_record = event.when == "per_record"

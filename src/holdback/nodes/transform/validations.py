@@ -41,9 +41,6 @@ class Validations:
     def __init__(self, configs: Sequence[Validation], output: Layout, program: Program, step: Step) -> None:
         self.step, self.output, self.program = step, output, program
         self.checks = [self._compile(config) for config in configs]
-        self.variables = [
-            v for check in self.checks if isinstance(check.test, Expression) for v in check.test.variables
-        ]
 
     def _compile(self, config: Validation) -> _Check:
         scope, field = self.step.scope(self.output), config.field

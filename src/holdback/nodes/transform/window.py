@@ -98,8 +98,7 @@ class Window:
         self.own = Grouping(names, own.columns)
 
     def annotate(self, rows: Rows, others: Sequence[Rows], run: Run) -> Rows:
-        read = [variable for call in self.calls if call.argument for variable in call.argument.variables]
-        narrow = partial(self._narrow, self.step.variables.columns(read, self.layout, run))
+        narrow = partial(self._narrow, self.step.variable_columns(self.layout, run))
 
         def results(numbered: Rows, position: str) -> Rows:
             return self._sorted(numbered.map(partial(narrow, [position])), partial(self.by_position.results, position))
