@@ -13,6 +13,7 @@ from holdback.cxl.syntax.source import Source, quoted
 from holdback.errors import Error, Refused
 from holdback.values import PREFIX
 from holdback.values.edits import MAX_LEVELS
+from holdback.values.types import MAX_INT, MIN_INT
 
 type Record = Mapping[str, Any]
 
@@ -81,4 +82,4 @@ def _depth(value: object, most: int) -> int:
 
 def _number(digits: str) -> int | float:
     number = Decimal(digits)
-    return int(number) if -(2**63) <= number < 2**63 else float(number)
+    return int(number) if MIN_INT <= number <= MAX_INT else float(number)

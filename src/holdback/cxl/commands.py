@@ -14,7 +14,7 @@ from holdback.cxl.command_input import Record
 from holdback.cxl.modules import Modules
 from holdback.cxl.program import Program, compile_program
 from holdback.cxl.scope import Scope, Variable
-from holdback.cxl.syntax.source import SYNTAX, UNKNOWN_NAME, WRONG_TYPE, Source, quoted
+from holdback.cxl.syntax.source import SYNTAX, UNKNOWN_NAME, WRONG_TYPE, Source, quoted, unknown_name
 from holdback.errors import Refused
 from holdback.values import DATETIME, DETAIL, FIELD, from_python, hidden, to_python, type_of
 
@@ -53,7 +53,7 @@ def to_json(rows: list[dict[str, Any]]) -> str:
 def _variable(namespace: str, name: str, writing: bool) -> Variable:
     if namespace != "now":
         message = f"{quoted(f'${namespace}.{name}')} exists only in a pipeline"
-        raise Refused(message, code=UNKNOWN_NAME, remedy="use a --field in its place, or `holdback run --dry-run`")
+        raise unknown_name(message, "use a --field in its place, or `holdback run --dry-run`")
     return _NOW
 
 

@@ -1,6 +1,6 @@
 """A lone expression, such as a condition or a key."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 from msgspec import Struct
@@ -16,9 +16,10 @@ from holdback.cxl.modules import Module
 from holdback.cxl.scope import Scope, Variable
 from holdback.cxl.syntax import tree
 from holdback.cxl.syntax.parser import parse_expression
-from holdback.cxl.syntax.source import Source, deep_stack
+from holdback.cxl.syntax.source import Source
 from holdback.errors import Refused
 from holdback.values import BOOL, Sifted, Type, literal, type_of
+from holdback.values.types import MAX_INT, MIN_INT
 
 
 class Expression(Struct, frozen=True):
@@ -39,7 +40,7 @@ class Expression(Struct, frozen=True):
         """The rows that pass gain the column `into`."""
         run = Run(frame).execute(self.steps)
         run.flush_log()
-        return Sifted(run.survivors([(into, self.result)]), run.failed())
+        return Sifted(run.survivors({into: self.result}), run.failed())
 
 
 def compile_expression(
@@ -52,7 +53,7 @@ def compile_expression(
 
 def compile_node(node: tree.Node, env: Environment, scope: Scope, *, condition: bool = False) -> Expression:
     lowering = Lowering(scope)
-    with deep_stack(), lowering.statement():
+    with tree.deep_stack(), lowering.statement():
         value = Value(lowering.condition(node, env).is_true(), BOOL) if condition else lowering.lower(node, env)
     return Expression.of(lowering, value)
 
@@ -66,18 +67,13 @@ def compile_call(
     if not module or not isinstance(definition := module.members.get(name), tree.Function):
         return None
     lowering = Lowering(scope)
-    try:
-        with deep_stack(), lowering.statement():
-            result = names.call_function(lowering, module, definition, [lowering.column(field), *_constants(arguments)])
-            require(result, BOOL, f"the result of `{name}`", CONDITION_REMEDY)
-    except Refused as refusal:
-        refusal.place = refusal.place or Source(function).place(0)
-        raise
+    with tree.deep_stack(), lowering.build.at(Source(function), 0), lowering.statement():
+        result = names.call_function(lowering, module, definition, [lowering.column(field), *map(_constant, arguments)])
+        require(result, BOOL, f"the result of `{name}`", CONDITION_REMEDY)
     return Expression.of(lowering, Value(result.is_true(), BOOL))
 
 
-def _constants(arguments: Sequence[object]) -> Iterator[Value]:
-    for argument in arguments:
-        if isinstance(argument, int) and not -(2**63) <= argument < 2**63:
-            raise Refused("an argument is too large for an int", remedy="write it as a float, or in quotes")
-        yield Value(literal(argument, type_of(argument)), type_of(argument))
+def _constant(argument: object) -> Value:
+    if isinstance(argument, int) and not MIN_INT <= argument <= MAX_INT:
+        raise Refused("an argument is too large for an int", remedy="write it as a float, or in quotes")
+    return Value(literal(argument, type_of(argument)), type_of(argument))

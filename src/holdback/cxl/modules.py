@@ -88,9 +88,8 @@ def _members(script: tree.Script, source: Source) -> dict[str, Definition]:
         if statement.name in members:
             raise source.refusal(statement.at, UNKNOWN_NAME, f"{quoted(statement.name)} is defined twice", "rename one")
         if isinstance(statement, tree.Function) and len(set(statement.parameters)) < len(statement.parameters):
-            raise source.refusal(
-                statement.at, UNKNOWN_NAME, f"{quoted(statement.name)} repeats a parameter", "rename one"
-            )
+            message = f"{quoted(statement.name)} repeats a parameter"
+            raise source.refusal(statement.at, UNKNOWN_NAME, message, "rename one")
         members[statement.name] = statement
     return members
 
@@ -109,7 +108,8 @@ def _check_references(module: Module) -> None:
 
 def _references(module: Module, member: Definition) -> Iterator[str]:
     nodes = list(tree.walk(member.value))
-    local = {"it", *getattr(member, "parameters", ()), *(n.name for n in nodes if isinstance(n, tree.Comprehension))}
+    parameters = member.parameters if isinstance(member, tree.Function) else ()
+    local = {"it", *parameters, *(node.name for node in nodes if isinstance(node, tree.Comprehension))}
     for node in nodes:
         if not isinstance(node, tree.Name) or (name := node.parts[0]) in local:
             continue

@@ -11,7 +11,7 @@ from holdback.cxl.lowering.value import Value
 from holdback.cxl.scope import Scope
 from holdback.cxl.syntax import tree
 from holdback.cxl.syntax.parser import parse_expression
-from holdback.cxl.syntax.source import Source, deep_stack
+from holdback.cxl.syntax.source import Source
 from holdback.values import BOOL
 
 NOT_A_CONDITION = "E303"
@@ -33,7 +33,7 @@ class Conjunct(Struct, frozen=True):
 def split_predicate(source: str, scope: Scope) -> list[Conjunct]:
     env = Environment(Source(source), {})
     whole = parse_expression(env.source)
-    with deep_stack():
+    with tree.deep_stack():
         Lowering(scope).condition(whole, env, NOT_A_CONDITION)
         match whole:
             case tree.Binary(operator="??", right=tree.Literal(value=False)):  # a null does not match anyway

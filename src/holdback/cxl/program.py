@@ -10,8 +10,8 @@ from holdback.cxl.lowering.builder import Item
 from holdback.cxl.lowering.environment import Environment
 from holdback.cxl.lowering.expansion import Body, Emits
 from holdback.cxl.lowering.lowering import Lowering
-from holdback.cxl.lowering.statements import lower_plain, opened
-from holdback.cxl.lowering.value import Value, constant, mismatch
+from holdback.cxl.lowering.statements import lower_plain, parse_program
+from holdback.cxl.lowering.value import Value, constant
 from holdback.cxl.machine.loop import Expansion
 from holdback.cxl.machine.schedule import can_fail, schedule
 from holdback.cxl.machine.steps import Reserve, Step, Write, every_step
@@ -19,7 +19,7 @@ from holdback.cxl.modules import Module
 from holdback.cxl.scope import Scope, Variable
 from holdback.cxl.stage import Stage
 from holdback.cxl.syntax import tree
-from holdback.cxl.syntax.source import Source, deep_stack
+from holdback.cxl.syntax.source import Source, mismatch
 from holdback.cxl.windows import WindowCall, Windows
 from holdback.values import ANY, FLOAT, INT, NULL, PREFIX, Columns, group_key, unkeyable
 
@@ -54,8 +54,8 @@ def compile_program(
     simple: bool = False,
 ) -> Program:
     """`window` has the columns of the partitioned rows. A `simple` program works on each row by itself."""
-    statements, env = opened(source if isinstance(source, Source) else Source(source), scope)
-    with deep_stack():
+    statements, env = parse_program(source if isinstance(source, Source) else Source(source), scope)
+    with tree.deep_stack():
         return _Transform(scope, window, Expansion(max_expansion), simple).program(statements, env)
 
 
@@ -105,7 +105,7 @@ class _Transform(Lowering):
 
     def _stages(self, outputs: Mapping[str, str], yielded: str | None) -> tuple[Stage, ...]:
         needed = {yielded} if yielded else set(outputs.values())
-        stages = [Stage(schedule(self.build.steps, needed), (), tuple(outputs.items()), yielded)]
+        stages = [Stage(schedule(self.build.steps, needed), outputs=outputs, yielded=yielded)]
         for steps, key in reversed(self.cuts):
             needed.update(key)
             stages.insert(0, Stage(schedule(steps, needed), key))
@@ -119,12 +119,14 @@ class _Transform(Lowering):
         for node in statements:
             with self.placed(node, env):
                 if self.simple:
-                    self._refuse_if_not_simple(node)
+                    _refuse_if_not_simple(node)
                 match node:
                     case tree.Let():
                         env = self.let(node, env)
-                    case tree.Emit():
-                        self._emit(node, env, emits)
+                    case tree.Emit(target=str(name)):
+                        emits[name] = self.emitted[name] = self._column_value(name, node.value, env)
+                    case tree.Emit(target=tree.Dollar() as target):
+                        self._write(target, node.value, env, emits)
                     case tree.EmitEach():
                         yielded = self._emit_each(node, env, emits, yielded)
                     case tree.Trace() | tree.Filter() | tree.Distinct() if nested:
@@ -137,28 +139,20 @@ class _Transform(Lowering):
                         lower_plain(self, node, env)
         return yielded
 
-    def _refuse_if_not_simple(self, node: tree.Node) -> None:
-        match node:
-            case tree.EmitEach() | tree.Distinct() | tree.Emit(target=tree.Dollar(namespace="pipeline" | "source")):
-                what = {tree.EmitEach: "`emit each`", tree.Distinct: "`distinct`", tree.Emit: "writing this variable"}
-                remedy = "do it in a transform after the combine"
-                raise mismatch(f"{what[type(node)]} is not possible in a combine", remedy)
+    def _column_value(self, name: str, node: tree.Node, env: Environment) -> Value:
+        with self.statement(name):
+            value = self.lower(node, env).known
+            # The rows of an earlier block keep the value that they were given.
+            earlier = self.sources.get(name, ()) if self.bodies else ()
+            self.sources[name] = frozenset(each for each in (*self.read, *earlier) if not each.startswith(PREFIX))
+        self.emitted_names.add(name)
+        return value
 
-    def _emit(self, node: tree.Emit, env: Environment, emits: Emits) -> None:
-        if isinstance(node.target, str):
-            with self.statement(node.target):
-                emits[node.target] = self.emitted[node.target] = self.lower(node.value, env).known
-                # The rows of an earlier block keep the value that they were given.
-                earlier = self.sources.get(node.target, ()) if self.bodies else ()
-                self.sources[node.target] = frozenset(
-                    name for name in (*self.read, *earlier) if not name.startswith(PREFIX)
-                )
-            self.emitted_names.add(node.target)
-            return
-        with self.placed(node.target, env):
-            variable = self.scope.variable(node.target.namespace, node.target.name, True)
+    def _write(self, target: tree.Dollar, node: tree.Node, env: Environment, emits: Emits) -> None:
+        with self.placed(target, env):
+            variable = self.scope.variable(target.namespace, target.name, True)
         with self.statement():
-            value = self._as_declared(self.lower(node.value, env), variable)
+            value = self._as_declared(self.lower(node, env), variable)
         self.writes[variable] = None
         if variable.namespace == "record":
             emits[variable.column] = self.emitted[variable.column] = value
@@ -168,16 +162,14 @@ class _Transform(Lowering):
 
     def _as_declared(self, value: Value, variable: Variable) -> Value:
         type_, name = variable.type, f"`${variable.namespace}.{variable.name}`"
-        suitable = [type_, *[INT] * (type_ == FLOAT)]
+        suitable = [FLOAT, INT] if type_ == FLOAT else [type_]
         if value.type not in (*suitable, ANY, NULL):
-            raise mismatch(
-                f"{name} is declared as {type_}, but this is {value.type}", "convert it, or declare that type"
-            )
+            message = f"{name} is declared as {type_}, but this is {value.type}"
+            raise mismatch(message, "convert it, or declare that type")
         converted = self.build.column(pl.coalesce(Value(value.only(each), each).as_type(type_) for each in suitable))
         if value.type == ANY:
-            self.build.fail(
-                converted.is_null() & value.expr.is_not_null(), value, f" does not suit {name}, of type {type_}"
-            )
+            lost = converted.is_null() & value.expr.is_not_null()
+            self.build.fail(lost, value, f" does not suit {name}, of type {type_}")
         return Value(converted, type_)
 
     def _emit_each(self, node: tree.EmitEach, env: Environment, emits: Emits, earlier: pl.Expr | None) -> pl.Expr:
@@ -203,11 +195,10 @@ class _Transform(Lowering):
             else:
                 lower_plain(self, node, env)
         if not isinstance(node, tree.Trace):
+            keyword = "filter" if isinstance(node, tree.Filter) else "distinct"
+            message = f"`{keyword}` cannot run inside `emit each`: apply it in a later transform"
             with self.statement():
-                keyword = "filter" if isinstance(node, tree.Filter) else "distinct"
-                self.build.fail(
-                    pl.lit(True), f"`{keyword}` cannot run inside `emit each`: apply it in a later transform"
-                )
+                self.build.fail(pl.lit(True), message)
 
     def _distinct_key(self, node: tree.Distinct, env: Environment) -> tuple[str, ...]:
         with self.statement():
@@ -216,3 +207,16 @@ class _Transform(Lowering):
                 if (unusable := unkeyable(*part.operand)) is not None:
                     self.build.fail(unusable, part, " cannot be a `distinct` key: NaN, arrays and maps are none")
             return tuple(self.build.name(group_key(*part.operand)) for part in parts or [constant(True)])
+
+
+def _refuse_if_not_simple(node: tree.Node) -> None:
+    match node:
+        case tree.EmitEach():
+            what = "`emit each`"
+        case tree.Distinct():
+            what = "`distinct`"
+        case tree.Emit(target=tree.Dollar(namespace="pipeline" | "source")):
+            what = "writing this variable"
+        case _:
+            return
+    raise mismatch(f"{what} is not possible in a combine", "do it in a transform after the combine")

@@ -1,6 +1,6 @@
 """The program of an Aggregate, and the rules of a Cull: one part works on rows, the other on their groups."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 import polars as pl
@@ -9,8 +9,9 @@ from msgspec import Struct
 from holdback.cxl.lowering.aggregates import checked_aggregator
 from holdback.cxl.lowering.environment import Environment
 from holdback.cxl.lowering.lowering import Lowering
-from holdback.cxl.lowering.statements import lower_plain, opened
-from holdback.cxl.lowering.value import Value, beside_decimals, mismatch
+from holdback.cxl.lowering.statements import lower_plain, parse_program
+from holdback.cxl.lowering.unifying import beside_decimals
+from holdback.cxl.lowering.value import Value
 from holdback.cxl.machine.run import TEMPORARY, Run
 from holdback.cxl.machine.schedule import can_fail, schedule
 from holdback.cxl.machine.steps import Step
@@ -18,9 +19,8 @@ from holdback.cxl.scope import Scope, Variable
 from holdback.cxl.stage import Outcome
 from holdback.cxl.syntax import tree
 from holdback.cxl.syntax.parser import parse_expression
-from holdback.cxl.syntax.source import Source, deep_stack, quoted
-from holdback.values import BOOL, Columns, Sifted, hidden
-from holdback.values.aggregators import Aggregator
+from holdback.cxl.syntax.source import Source, mismatch, quoted
+from holdback.values import BOOL, Aggregator, Columns, Sifted, hidden
 
 NOT_IN_AGGREGATE = "E210"
 
@@ -41,7 +41,7 @@ class Totals(Struct, frozen=True):
     calls: tuple[_Call, ...]
     row_steps: tuple[Step, ...]
     group_steps: tuple[Step, ...]
-    outputs: tuple[tuple[str, str], ...]
+    outputs: Mapping[str, str]
 
     @property
     def functions(self) -> frozenset[str]:
@@ -60,15 +60,13 @@ class Totals(Struct, frozen=True):
         run = Run(frame).execute(self.row_steps)
         run.flush_log()
         arguments = {name: name for call in self.calls for name in call.arguments}
-        rows = run.survivors(arguments.items())
+        rows = run.survivors(arguments)
         states = [
             state
             for call in self.calls
             for state in call.aggregator.start(rows, [pl.col(name) for name in call.arguments], arrival)
         ]
-        rows = rows.with_columns(states).drop(name for name in arguments if name.startswith(TEMPORARY))
-        failed = run.failed()
-        return Outcome(rows, failed, frame.height - rows.height - (0 if failed is None else failed.height))
+        return Outcome.of(run, rows.with_columns(states).drop(name for name in arguments if name.startswith(TEMPORARY)))
 
     def finish(self, states: pl.DataFrame) -> Sifted:
         """The emitted columns of each group, from its keys and merged states."""
@@ -83,11 +81,11 @@ class Totals(Struct, frozen=True):
 
 
 def compile_totals(source: str, scope: Scope, keys: Sequence[str]) -> Totals:
-    statements, env = opened(Source(source), scope)
+    statements, env = parse_program(Source(source), scope)
     groups = _Groups(scope, keys)
     checker = Lowering(scope)  # a `let` runs only where it is used, but is checked even if that is nowhere
     emits = []
-    with deep_stack():
+    with tree.deep_stack():
         for node in statements:
             _refuse_misplaced(node, env)
             if isinstance(node, tree.Let):
@@ -105,7 +103,7 @@ def compile_totals(source: str, scope: Scope, keys: Sequence[str]) -> Totals:
 def compile_rules(sources: Sequence[str], scope: Scope, keys: Sequence[str]) -> Totals:
     """Emits rule number `i` as the hidden Bool `rule{i}`, which is never null."""
     groups = _Groups(scope, keys)
-    with deep_stack():
+    with tree.deep_stack():
         for number, source in enumerate(map(Source, sources)):
             with groups.emitting(None):
                 holds = groups.condition(parse_expression(source), Environment(source, {})).is_true()
@@ -117,9 +115,8 @@ def _refuse_misplaced(statement: tree.Node, env: Environment) -> None:
     match statement:
         case tree.Distinct() | tree.EmitEach() | tree.Emit(target=tree.Dollar()):
             message = "an aggregate cannot use `distinct` or `emit each`, or write a variable"
-            raise env.source.refusal(
-                statement.at, NOT_IN_AGGREGATE, message, "do that in a transform before or after it"
-            )
+            remedy = "do that in a transform before or after it"
+            raise env.source.refusal(statement.at, NOT_IN_AGGREGATE, message, remedy)
         case tree.Let():
             for node in tree.walk(statement.value):
                 if isinstance(node, tree.AggregateFunction):
@@ -154,7 +151,7 @@ class _Groups(Lowering):
             calls=tuple(self.calls),
             row_steps=row_steps,
             group_steps=schedule(self.build.steps, set(outputs.values())),
-            outputs=tuple(outputs.items()),
+            outputs=outputs,
         )
 
     def aggregate(self, node: tree.AggregateFunction, env: Environment) -> Value:

@@ -6,15 +6,15 @@ from msgspec.structs import replace
 
 from holdback.cxl.builtins.calls import narrowed
 from holdback.cxl.expression import Expression
-from holdback.cxl.lowering.aggregates import checked_aggregator
+from holdback.cxl.lowering.aggregates import check_count, checked_aggregator
 from holdback.cxl.lowering.builder import Item
 from holdback.cxl.lowering.environment import Binding, Environment
 from holdback.cxl.lowering.lowering import Lowering
-from holdback.cxl.lowering.value import Value, constant, mismatch, null
+from holdback.cxl.lowering.value import Value, constant, null
 from holdback.cxl.machine.run import TEMPORARY
 from holdback.cxl.scope import Variable
 from holdback.cxl.syntax import tree
-from holdback.cxl.syntax.source import quoted
+from holdback.cxl.syntax.source import mismatch, quoted
 from holdback.errors import did_you_mean
 from holdback.values import ANY, ARRAY, BOOL, FLOAT, INT, NUMBERS, Columns, Kind, Type, unbox
 
@@ -51,9 +51,7 @@ class Windows:
         function, arguments = node.function, node.arguments
         if function not in _ARGUMENT_COUNTS:
             raise mismatch(f"unknown window function {quoted(function)}", did_you_mean(function, _ARGUMENT_COUNTS))
-        if len(arguments) not in _ARGUMENT_COUNTS[function]:
-            remedy = f"give it {_ARGUMENT_COUNTS[function][-1]}"
-            raise mismatch(f"`$window.{function}` cannot take {len(arguments)} argument(s)", remedy)
+        check_count(f"$window.{function}", len(arguments), _ARGUMENT_COUNTS[function])
         if function in _COUNTS:
             return self._call(function, INT)
         if function in _TESTS:
@@ -99,7 +97,6 @@ class Windows:
         examined = self._examined()
         with examined.statement():
             passes = _passes(examined, node, env)
-        self.lowering.read |= examined.columns
         return self._call(_TESTS[node.function], BOOL, argument=self._argument(examined, Value(passes, BOOL)))
 
     def _test_for_each_row(self, node: tree.WindowFunction, env: Environment) -> Value:
@@ -119,7 +116,6 @@ class Windows:
         # Only now is it known what to collect.
         collected = Value(pl.list([value.boxed() for value in test.values or [null()]]), ARRAY)
         self.calls[-1] = replace(self.calls[-1], argument=self._argument(examined, collected))
-        self.lowering.read |= examined.columns
         return Value((verdicts.list.any if is_any else verdicts.list.all)(ignore_nulls=False), BOOL)
 
     def _examined(self) -> Lowering:
@@ -133,19 +129,18 @@ class Windows:
                 raise mismatch(f"`$window.{node.function}` needs a number, not {count.type}", "use `.to_int()`")
             count = narrowed(current.build, count, NUMBERS, INT)
         self.lowering.columns |= current.columns
-        self.lowering.read |= current.columns
         return self._argument(current, Value(count.expr.fill_null(1).clip(0), INT))
 
     def _argument(self, lowering: Lowering, value: Value) -> Expression:
         self.lowering.variables |= lowering.variables
+        self.lowering.read |= lowering.columns
         return Expression.of(lowering, value)
 
 
 class _Argument(Lowering):
     def window(self, node: tree.WindowFunction, env: Environment) -> Value:
-        raise mismatch(
-            "`$window` cannot be used inside a `$window` call", "emit the inner call in an earlier transform"
-        )
+        remedy = "emit the inner call in an earlier transform"
+        raise mismatch("`$window` cannot be used inside a `$window` call", remedy)
 
 
 class _Pairing(_Argument):

@@ -1,13 +1,14 @@
 """Values: their types, how columns hold them, and their text."""
 
 from holdback.values import decimals
-from holdback.values.aggregators import Aggregator, aggregator
+from holdback.values.aggregators import aggregator
 from holdback.values.binding import bind
 from holdback.values.boxes import box, holds, kind_of, unbox
 from holdback.values.conversion import convert, text, unify
 from holdback.values.hidden import CATEGORY, DETAIL, EXTRAS, FIELD, FILE, LINE, PREFIX, VALUE, Sifted, hidden
 from holdback.values.keys import comparable, group_key, unkeyable
 from holdback.values.objects import box_value, from_python, literal, to_python, type_of, unbox_value
+from holdback.values.states import Aggregator
 from holdback.values.types import (
     ANY,
     ARRAY,

@@ -13,8 +13,6 @@ from holdback.values.states import Aggregator, Count, Finished, running_max
 from holdback.values.sums import sum_of
 from holdback.values.types import ANY, DECIMAL, FLOAT, INT, NULL, NUMBERS, Kind, Type
 
-__all__ = ["Aggregator", "aggregator"]
-
 
 def aggregator(function: str, argument_types: Sequence[Type], name: str) -> Aggregator:
     """`name` must be unique among the aggregators of one frame. The caller has checked the types."""

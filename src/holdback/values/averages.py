@@ -66,7 +66,7 @@ class WeightedAverage(_Quotient):
     def _product(self, value: pl.Expr, weight: pl.Expr) -> decimals.Result:
         if self._exact:
             return decimals.multiply((value, self._types[0]), (weight, self._types[1]))
-        return decimals.Result(value.cast(pl.Float64) * weight.cast(pl.Float64), FLOAT, pl.lit(False))
+        return decimals.Result(value.cast(pl.Float64) * weight.cast(pl.Float64), FLOAT)
 
 
 def _as_float(total: Aggregator, states: pl.DataFrame) -> pl.Expr:

@@ -1,7 +1,6 @@
 """Exact decimal arithmetic. An operand is an Int or a Decimal; a scale known beforehand stays known.
 
-Nothing here raises. A result is null where an operand is null, where the divisor is zero and where it overflowed,
-so a caller that has stored the value can find the overflows from that column without computing it again.
+Nothing here raises. A result is null where an operand is null, where the divisor is zero and where it overflowed.
 """
 
 import operator
@@ -11,7 +10,8 @@ from typing import NamedTuple
 import polars as pl
 
 from holdback.values.binding import bind
-from holdback.values.number_text import from_float, parse
+from holdback.values.number_text import from_float as from_float
+from holdback.values.number_text import parse as parse
 from holdback.values.types import DECIMAL, INT, MAX_SCALE, MAX_WHOLE_DIGITS, Kind, Type
 from holdback.values.units import (
     as_decimal,
@@ -28,11 +28,6 @@ from holdback.values.units import (
     with_scale,
 )
 
-__all__ = [
-    "Operand", "Result", "absolute", "add", "aligned", "ceil", "divide", "floor", "from_float", "is_zero", "multiply",
-    "negate", "parse", "remainder", "rescale", "round_to", "subtract", "to_float", "to_int", "with_own_scale",
-]  # fmt: skip
-
 type Operand = tuple[pl.Expr, Type]
 
 # Below this an Int128 product has not wrapped, whatever the error of the Float that estimated it.
@@ -42,7 +37,7 @@ _SAFE_PRODUCT = 1.5e38
 class Result(NamedTuple):
     value: pl.Expr
     type: Type
-    overflow: pl.Expr  # never null
+    overflow: pl.Expr = pl.lit(False)  # never null
 
 
 def add(left: Operand, right: Operand) -> Result:
@@ -57,7 +52,7 @@ def subtract(left: Operand, right: Operand) -> Result:
 def remainder(left: Operand, right: Operand) -> Result:
     """Has the sign of the left side."""
     result = _at_larger_scale(lambda a, b: bind(lambda a, b: a - a.truncdiv(b) * b, a, b), left, right)
-    return result._replace(overflow=pl.lit(False))
+    return Result(result.value, result.type)
 
 
 def multiply(left: Operand, right: Operand) -> Result:
@@ -113,7 +108,7 @@ def rescale(operand: Operand, scale: int) -> Result:
     """Pads, or rounds half to even, to exactly `scale`."""
     dropped = held_scale(operand[1]) - scale
     if dropped <= 0:
-        return Result(as_decimal(units_of(*operand, scale), scale), Type(Kind.DECIMAL, scale), pl.lit(False))
+        return Result(as_decimal(units_of(*operand, scale), scale), Type(Kind.DECIMAL, scale))
     value = checked_decimal(divide_half_even(units_of(*operand), power_of_ten(dropped)), scale)
     return _result(value, Type(Kind.DECIMAL, scale), operand)
 
@@ -163,8 +158,13 @@ def aligned(left: Operand, right: Operand) -> tuple[pl.Expr, pl.Expr]:
     return units_of(*left, scale), units_of(*right, scale)
 
 
+def overflowed(value: pl.Expr, *operands: Operand) -> pl.Expr:
+    """For a caller that has stored a result in a column, and need not compute it again. No divisor may be zero."""
+    return pl.all_horizontal(value.is_null(), *(expr.is_not_null() for expr, _ in operands))
+
+
 def _result(value: pl.Expr, type_: Type, *operands: Operand) -> Result:
-    return Result(value, type_, pl.all_horizontal(value.is_null(), *(expr.is_not_null() for expr, _ in operands)))
+    return Result(value, type_, overflowed(value, *operands))
 
 
 def _whole(units: pl.Expr, operand: Operand) -> Result:
@@ -174,9 +174,9 @@ def _whole(units: pl.Expr, operand: Operand) -> Result:
 def _keeping_scale(change: Callable[[pl.Expr], pl.Expr], operand: Operand) -> Result:
     value, type_ = operand
     if (scale := fixed_scale(type_)) is not None:
-        return Result(as_decimal(change(units_of(*operand)), scale), Type(Kind.DECIMAL, scale), pl.lit(False))
+        return Result(as_decimal(change(units_of(*operand)), scale), Type(Kind.DECIMAL, scale))
     changed = bind(lambda value: with_scale(change(value.struct.field("value")), scale_of(value, type_)), value)
-    return Result(changed, type_, pl.lit(False))
+    return Result(changed, type_)
 
 
 def _at_larger_scale(combine: Callable[[pl.Expr, pl.Expr], pl.Expr], left: Operand, right: Operand) -> Result:

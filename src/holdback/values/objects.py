@@ -1,6 +1,6 @@
 """Values as Python objects: None, bool, int, float, Decimal, str, date, datetime, list and dict."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
@@ -29,16 +29,6 @@ def box_value(value: object) -> str | None:
 
 def unbox_value(boxed: str | None) -> Any:
     return _VALUES[boxed[0]](boxed[1:]) if boxed else None
-
-
-def join_elements(boxes: Iterable[str | None]) -> str:
-    """The payload of an array's box."""
-    return "".join([ITEM + _escaped(boxed) for boxed in boxes])
-
-
-def join_entries(entries: Iterable[tuple[str, str | None]]) -> str:
-    """The payload of a map's box."""
-    return "".join([f"{ITEM}{_escaped(key)}{KEY_END}{_escaped(boxed)}" for key, boxed in entries])
 
 
 def split_elements(payload: str) -> list[str]:
@@ -91,6 +81,14 @@ def _escaped(item: str | None) -> str:
     return item.replace(MARKER, ESCAPED_MARKER) if item else ""
 
 
+def _array_payload(elements: list[object]) -> str:
+    return "".join([ITEM + _escaped(box_value(element)) for element in elements])
+
+
+def _map_payload(entries: dict[str, object]) -> str:
+    return "".join([f"{ITEM}{_escaped(key)}{KEY_END}{_escaped(box_value(value))}" for key, value in entries.items()])
+
+
 def _float_payload(value: float) -> str:
     shortest = repr(value)
     return format(Decimal(shortest), "f") if "e" in shortest else shortest.removesuffix(".0").replace("nan", "NaN")
@@ -122,8 +120,8 @@ _PAYLOADS: dict[Kind, Callable[[Any], str]] = {
     Kind.DECIMAL: lambda value: format(value, "zf"),
     Kind.DATE: date.isoformat,
     Kind.DATETIME: _datetime_payload,
-    Kind.ARRAY: lambda elements: join_elements(map(box_value, elements)),
-    Kind.MAP: lambda entries: join_entries(zip(entries, map(box_value, entries.values()), strict=True)),
+    Kind.ARRAY: _array_payload,
+    Kind.MAP: _map_payload,
 }
 
 _VALUES: dict[str, Callable[[str], Any]] = {

@@ -6,6 +6,7 @@ from enum import StrEnum
 import polars as pl
 from msgspec import Struct
 
+MIN_INT, MAX_INT = -(2**63), 2**63 - 1
 MAX_SCALE = 18
 MAX_WHOLE_DIGITS = 20
 

@@ -11,9 +11,9 @@ from holdback.cxl.builtins.table import Builtin, Parameter, builtins
 from holdback.cxl.lowering.builder import Builder
 from holdback.cxl.lowering.containers import index
 from holdback.cxl.lowering.dispatch import dispatch
-from holdback.cxl.lowering.value import Value, constant, mismatch, null
-from holdback.cxl.syntax.source import UNKNOWN_NAME, quoted
-from holdback.errors import Refused, did_you_mean
+from holdback.cxl.lowering.value import Value, constant, null
+from holdback.cxl.syntax.source import mismatch, quoted, unknown_name
+from holdback.errors import did_you_mean
 from holdback.values import ANY, DATE, INT, NULL, Kind, Type, decimals
 
 type Closure = Callable[[pl.Expr], Value]  # lowers the closure's body for a column of boxed elements
@@ -54,10 +54,8 @@ def call(build: Builder, receiver: Value, name: str, given: Sequence[Value | Clo
     fits = build.column(~pl.any_horizontal(misfits)) if misfits else None
     with nullcontext() if fits is None else build.only_if(fits):
         if entry.receivers:
-            cases = [[kind] for kind in entry.receivers]
-            result = dispatch(
-                build, [receiver], cases, lower, entry.result or receiver.type, f"`{name}` is always null"
-            )
+            cases, type_ = [[kind] for kind in entry.receivers], entry.result or receiver.type
+            result = dispatch(build, [receiver], cases, lower, type_, f"`{name}` is always null")
         else:
             result = lower(receiver)
     return result if fits is None else result.where(fits)
@@ -79,7 +77,7 @@ def _nearest(name: str) -> str:
 def _entry(name: str, receiver: Value, given: Sequence[Value | Closure]) -> Builtin:
     named = [entry for entry in builtins() if entry.name == name]
     if not named:
-        raise Refused(f"unknown method {quoted(name)}", code=UNKNOWN_NAME, remedy=_nearest(name))
+        raise unknown_name(f"unknown method {quoted(name)}", _nearest(name))
     has_closure = any(map(callable, given))
     named.sort(key=lambda entry: entry.takes_closure != has_closure)  # an Any suits every receiver, so this decides
     for entry in named:

@@ -16,8 +16,14 @@ from holdback.values import BOOL, DATE, DATES, DATETIME, DECIMAL, FLOAT, INT, ST
 type Convert = Callable[..., Value]
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_CERTAIN = {(Kind.BOOL, Kind.INT), (Kind.INT, Kind.BOOL), (Kind.INT, Kind.FLOAT), (Kind.DECIMAL, Kind.FLOAT)}
-_CERTAIN |= {(Kind.INT, Kind.DECIMAL), DATES, DATES[::-1]}
+# Conversions that no value can fail.
+_CERTAIN = {
+    Kind.BOOL: (Kind.INT,),
+    Kind.INT: (Kind.BOOL, Kind.FLOAT, Kind.DECIMAL),
+    Kind.DECIMAL: (Kind.FLOAT,),
+    Kind.DATE: (Kind.DATETIME,),
+    Kind.DATETIME: (Kind.DATE,),
+}
 
 
 def conversion(signature: str, doc: str, text: str, gives: str, *, wanted: str) -> Callable[[Convert], Convert]:
@@ -27,14 +33,12 @@ def conversion(signature: str, doc: str, text: str, gives: str, *, wanted: str) 
     def add(convert: Convert) -> Convert:
         def strictly(build: Builder, value: Value, *format_: Value) -> Value:
             result = build.stored(convert(build, value, *format_))
-            if value.kind is not result.kind and (value.kind, result.kind) not in _CERTAIN:
-                how = [part for each in format_ if not each.absent for part in (" in the format ", each)]
-                why = (
-                    [f" is not {wanted}", *how]
-                    if value.type == STRING
-                    else [f", of type {value.type}, cannot be converted to {result.type}"]
-                )
-                build.fail(result.expr.is_null() & value.expr.is_not_null(), value, *why)
+            lost = result.expr.is_null() & value.expr.is_not_null()
+            if value.type == STRING:
+                how = (" in the format ", format_[0]) if format_ and not format_[0].absent else ()
+                build.fail(lost, value, f" is not {wanted}", *how)
+            elif result.kind not in (value.kind, *_CERTAIN.get(value.kind, ())):
+                build.fail(lost, value, f", of type {value.type}, cannot be converted to {result.type}")
             return result
 
         builtin(f"value.to_{signature}", doc, f'"{text}".to_{name}()', gives)(strictly)
@@ -152,9 +156,8 @@ def formatted(build: Builder, value: Value, pattern: Value) -> pl.Expr:
 def _to_moment(build: Builder, value: Value, format_: Value, type_: Type) -> Value:
     if value.kind is Kind.STRING:
         if (written := checked_format(format_).literal) is not None and not date_formats.can_read(type_, written):
-            remedy = "it needs a year, a month and a day" + ", an hour and a minute" * (type_ == DATETIME)
-            build.warn(
-                f"no text gives a {type_} by the format {quoted(written)}", f"{remedy}, and no unknown specifier"
-            )
+            time = ", an hour and a minute" if type_ == DATETIME else ""
+            remedy = f"it needs a year, a month and a day{time}, and no unknown specifier"
+            build.warn(f"no text gives a {type_} by the format {quoted(written)}", remedy)
         return Value(with_settings(build, partial(date_formats.read, type_), value, [format_], type_), type_)
     return Value(value.expr.cast(type_.dtype), type_) if value.kind in DATES else null(type_)

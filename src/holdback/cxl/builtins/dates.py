@@ -8,8 +8,8 @@ import polars as pl
 from holdback.cxl.builtins.settings import with_settings
 from holdback.cxl.builtins.table import builtin
 from holdback.cxl.lowering.builder import Builder
-from holdback.cxl.lowering.value import Value, mismatch
-from holdback.cxl.syntax.source import quoted
+from holdback.cxl.lowering.value import Value
+from holdback.cxl.syntax.source import mismatch, quoted
 from holdback.values import DATETIME, STRING, date_formats
 
 _AT = '"2031-02-03T04:05:06".to_datetime()'
@@ -113,9 +113,8 @@ def diff_years(build: Builder, moment: Value, other: Value) -> pl.Expr:
 )
 def format_date(build: Builder, moment: Value, format_: Value) -> pl.Expr:
     write = partial(date_formats.write, moment.type)
-    return with_settings(
-        build, write, moment, [checked_format(format_)], STRING, f" is not a valid format for a {moment.type}"
-    )
+    fault = f" is not a valid format for a {moment.type}"
+    return with_settings(build, write, moment, [checked_format(format_)], STRING, fault)
 
 
 def checked_format(format_: Value) -> Value:

@@ -6,7 +6,8 @@ import polars as pl
 
 from holdback.cxl.builtins.table import builtin
 from holdback.cxl.lowering.builder import Builder
-from holdback.cxl.lowering.value import Value, choose
+from holdback.cxl.lowering.unifying import choose
+from holdback.cxl.lowering.value import Value
 from holdback.values import ANY, ARRAY, NULL, STRING, Kind, box_value, kind_of
 
 

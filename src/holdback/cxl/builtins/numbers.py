@@ -3,11 +3,14 @@
 import polars as pl
 
 from holdback.cxl.builtins.table import builtin
-from holdback.cxl.lowering.arithmetic import LEAST_INT, decimal_result, divide_floats
+from holdback.cxl.lowering.arithmetic import decimal_result, divide_floats
 from holdback.cxl.lowering.builder import Builder
 from holdback.cxl.lowering.comparison import order
-from holdback.cxl.lowering.value import Value, choose, mismatch, unified
+from holdback.cxl.lowering.unifying import choose, unified
+from holdback.cxl.lowering.value import Value
+from holdback.cxl.syntax.source import mismatch
 from holdback.values import ANY, FLOAT, INT, NUMBERS, Kind, decimals
+from holdback.values.types import MIN_INT
 
 _POWERS_OF_TEN = range(-330, 310)  # past these a Float is 0 or infinite
 
@@ -15,23 +18,23 @@ _POWERS_OF_TEN = range(-330, 310)  # past these a Float is 0 or infinite
 @builtin("number.abs() -> number", "The size, without the sign. Fails for the least Int.", "(-2.5).abs()", "2.5")
 def absolute(build: Builder, number: Value) -> pl.Expr | Value:
     if number.kind is Kind.DECIMAL:
-        return decimal_result(build, decimals.absolute(number.operand), [])
+        return decimal_result(build, decimals.absolute(number.operand))
     if number.type == INT:
-        build.fail(number.expr == LEAST_INT, "the size of ", number, " is too large for an int")
+        build.fail(number.expr == MIN_INT, "the size of ", number, " is too large for an int")
     return number.expr.abs()
 
 
 @builtin("number.ceil() -> number", "Rounds up. A Float becomes an Int, or fails if it cannot.", "2.1.ceil()", "3")
 def ceil(build: Builder, number: Value) -> Value:
     if number.kind is Kind.DECIMAL:
-        return decimal_result(build, decimals.ceil(number.operand), [number], number, " rounded up")
+        return decimal_result(build, decimals.ceil(number.operand), number, " rounded up")
     return _whole(build, number, number.expr.ceil())
 
 
 @builtin("number.floor() -> number", "Rounds down. A Float becomes an Int, or fails if it cannot.", "2.9.floor()", "2")
 def floor(build: Builder, number: Value) -> Value:
     if number.kind is Kind.DECIMAL:
-        return decimal_result(build, decimals.floor(number.operand), [number], number, " rounded down")
+        return decimal_result(build, decimals.floor(number.operand), number, " rounded down")
     return _whole(build, number, number.expr.floor())
 
 
@@ -46,7 +49,7 @@ def round_to(build: Builder, number: Value, digits: Value) -> pl.Expr | Value:
     fixed = (digits.literal or 0) if digits.is_fixed else None
     if number.kind is Kind.DECIMAL:
         rounded = decimals.round_to(number.operand, digits.expr if fixed is None else fixed)
-        return decimal_result(build, rounded, [number], number, " rounded")
+        return decimal_result(build, rounded, number, " rounded")
     if number.type == INT:
         return number.expr
     if fixed == 0:

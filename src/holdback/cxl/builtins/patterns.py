@@ -5,8 +5,8 @@ import polars as pl
 from holdback.cxl.builtins.settings import with_settings
 from holdback.cxl.builtins.table import builtin
 from holdback.cxl.lowering.builder import Builder
-from holdback.cxl.lowering.value import Value, mismatch, null
-from holdback.cxl.syntax.source import quoted
+from holdback.cxl.lowering.value import Value, null
+from holdback.cxl.syntax.source import mismatch, quoted
 from holdback.values import BOOL, STRING
 
 _FAULT = " is not a valid regex"

@@ -10,20 +10,22 @@ from pkgutil import iter_modules
 import polars as pl
 from msgspec import Struct
 
-from holdback.cxl.lowering.value import KINDS, Value
+from holdback.cxl.lowering.value import Value
 from holdback.values import DATE, DATES, INT, NUMBERS, STRING, Kind, Type
 
 type Lower = Callable[..., pl.Expr | Value]
 
+_PRESENT = tuple(kind for kind in Kind if kind not in (Kind.NULL, Kind.ANY))  # the kinds that a value can have
+
 # The words for types in a signature: the kinds that suit each, and the type as which an argument is passed on.
 _WORDS: dict[str, tuple[tuple[Kind, ...], Type | None]] = {
-    **{kind: ((kind,), Type(kind)) for kind in KINDS},
+    **{kind: ((kind,), Type(kind)) for kind in _PRESENT},
     "int": (NUMBERS, INT),
     "number": (NUMBERS, None),
     "moment": (DATES, DATE),
     "regex": ((Kind.STRING,), STRING),
     "text": ((Kind.STRING,), None),
-    "value": (KINDS, None),
+    "value": (_PRESENT, None),
     "any": ((), None),
     "closure": ((), None),
 }

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from itertools import product
 
@@ -11,10 +11,11 @@ import polars as pl
 from holdback.cxl.lowering.builder import Builder
 from holdback.cxl.lowering.dispatch import dispatch
 from holdback.cxl.lowering.limits import concatenated
-from holdback.cxl.lowering.value import FLOAT_REMEDY, Value, beside_decimals, constant, null, unified
+from holdback.cxl.lowering.unifying import beside_decimals, unified
+from holdback.cxl.lowering.value import FLOAT_REMEDY, Value, constant, null
 from holdback.values import FLOAT, INT, NUMBERS, STRING, Kind, decimals
+from holdback.values.types import MIN_INT
 
-LEAST_INT = -(2**63)
 NUMBER_PAIRS = list(product(NUMBERS, NUMBERS))
 
 _PLAIN: dict[str, Callable[[pl.Expr, pl.Expr], pl.Expr]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
@@ -29,10 +30,9 @@ _DECIMAL = {
 
 def calculate(build: Builder, symbol: str, left: Value, right: Value) -> Value:
     type_ = unified([left, right], f"`{symbol}`")
-    cases = NUMBER_PAIRS + [(Kind.STRING, Kind.STRING)] * (symbol == "+")
-    return dispatch(
-        build, [left, right], cases, partial(_calculate, build, symbol), type_, f"`{symbol}` is always null"
-    )
+    cases = [*NUMBER_PAIRS, (Kind.STRING, Kind.STRING)] if symbol == "+" else NUMBER_PAIRS
+    lower = partial(_calculate, build, symbol)
+    return dispatch(build, [left, right], cases, lower, type_, f"`{symbol}` is always null")
 
 
 def negate(build: Builder, operand: Value) -> Value:
@@ -43,19 +43,19 @@ def negate(build: Builder, operand: Value) -> Value:
         if number.literal is not None:
             return negate(build, number)
         if number.kind is Kind.DECIMAL:
-            return decimal_result(build, decimals.negate(number.operand), [])
+            return decimal_result(build, decimals.negate(number.operand))
         if number.type == INT:
-            build.fail(number.expr == LEAST_INT, "-(", number, ") is too large for an int")
+            build.fail(number.expr == MIN_INT, "-(", number, ") is too large for an int")
         return Value(-number.expr, number.type)
 
     return dispatch(build, [operand], [[kind] for kind in NUMBERS], negated, operand.type, "`-` is always null")
 
 
-def decimal_result(build: Builder, result: decimals.Result, operands: Sequence[Value], *what: str | Value) -> Value:
-    """The result of a decimal operation, whose overflow fails the row."""
+def decimal_result(build: Builder, result: decimals.Result, *what: str | Value) -> Value:
+    """The result of a decimal operation, whose overflow fails the row. `what` spells it out, with every operand."""
     value = build.stored(Value(result.value, result.type))
     if not result.overflow.meta.is_literal():
-        lost = pl.all_horizontal(value.expr.is_null(), *(operand.expr.is_not_null() for operand in operands))
+        lost = decimals.overflowed(value.expr, *(part.operand for part in what if isinstance(part, Value)))
         build.fail(lost, *what, " is too large for a decimal, which holds 20 digits before the point")
     return value
 
@@ -79,8 +79,7 @@ def _calculate(build: Builder, symbol: str, left: Value, right: Value) -> Value:
     if symbol == "/" or (symbol == "%" and (Kind.FLOAT not in kinds or build.lenient or right.type == INT)):
         right = _nonzero(build, symbol, left, right)
     if Kind.DECIMAL in kinds:
-        result = _DECIMAL[symbol](left.operand, right.operand)
-        return decimal_result(build, result, [left, right], left, f" {symbol} ", right)
+        return decimal_result(build, _DECIMAL[symbol](left.operand, right.operand), left, f" {symbol} ", right)
     if Kind.FLOAT in kinds:
         return Value(_floats(build, symbol, left.as_type(FLOAT), right.as_type(FLOAT)), FLOAT)
     return Value(_ints(build, symbol, left, right), INT)
@@ -101,7 +100,7 @@ def _ints(build: Builder, symbol: str, left: Value, right: Value) -> pl.Expr:
     if symbol == "%":
         return a - a.truncdiv(b) * b
     if symbol == "/":
-        result, overflow = a.truncdiv(b), (a == LEAST_INT) & (b == -1)
+        result, overflow = a.truncdiv(b), (a == MIN_INT) & (b == -1)
         if right.literal not in (None, -1):
             return result
     else:
@@ -122,7 +121,5 @@ def _fmod(a: pl.Series, b: pl.Series) -> pl.Series:
     """Polars has no exact remainder of floats, and long division on columns is slower than C's, value by value."""
     # C gives NaN for these operands, where Python raises.
     x, y = a.replace([math.inf, -math.inf], math.nan), b.replace(0.0, math.nan)
-    rests = pl.Series(
-        list(map(math.fmod, x.fill_null(0).to_list(), y.fill_null(1).to_list(), strict=True)), dtype=a.dtype
-    )
-    return rests.set(a.is_null() | b.is_null(), None)
+    rests = map(math.fmod, x.fill_null(0).to_list(), y.fill_null(1).to_list(), strict=True)
+    return pl.Series(list(rests), dtype=a.dtype).set(a.is_null() | b.is_null(), None)

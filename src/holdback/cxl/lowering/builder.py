@@ -9,11 +9,11 @@ from typing import NamedTuple
 import polars as pl
 from msgspec.structs import replace
 
-from holdback.cxl.lowering.value import Value, mismatch, null
+from holdback.cxl.lowering.value import Value, null
 from holdback.cxl.machine.loop import Expansion, Loop
 from holdback.cxl.machine.run import TEMPORARY
 from holdback.cxl.machine.steps import Apply, Assign, Check, Log, Reserve, Step, Warn
-from holdback.cxl.syntax.source import Source
+from holdback.cxl.syntax.source import Source, mismatch
 from holdback.errors import Refused
 from holdback.values import STRING, Kind
 

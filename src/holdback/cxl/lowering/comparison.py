@@ -11,7 +11,8 @@ import polars as pl
 from holdback.cxl.lowering.arithmetic import NUMBER_PAIRS
 from holdback.cxl.lowering.builder import Builder
 from holdback.cxl.lowering.dispatch import dispatch
-from holdback.cxl.lowering.value import FLOAT_REMEDY, Value, beside_decimals, null, unified
+from holdback.cxl.lowering.unifying import beside_decimals, unified
+from holdback.cxl.lowering.value import FLOAT_REMEDY, Value, null
 from holdback.values import BOOL, CONTAINERS, DATES, FLOAT, NULL, NUMBERS, Kind, decimals, unbox_value
 
 _ORDERED = (Kind.STRING, *DATES)
@@ -52,9 +53,8 @@ def order(build: Builder, symbol: str, left: Value, right: Value) -> pl.Expr:
 
 def _dispatch(build: Builder, symbol: str, left: Value, right: Value, others: tuple[Kind, ...]) -> pl.Expr:
     cases = NUMBER_PAIRS + [(kind, kind) for kind in others]
-    return dispatch(
-        build, [left, right], cases, partial(_compare, build, symbol), BOOL, f"`{symbol}` is never true"
-    ).expr
+    lower = partial(_compare, build, symbol)
+    return dispatch(build, [left, right], cases, lower, BOOL, f"`{symbol}` is never true").expr
 
 
 def _compare(build: Builder, symbol: str, left: Value, right: Value) -> Value:
@@ -69,9 +69,8 @@ def _compare(build: Builder, symbol: str, left: Value, right: Value) -> Value:
     if Kind.FLOAT in kinds:
         # To Polars NaN equals itself and is the greatest Float.
         a, b = left.as_type(FLOAT), right.as_type(FLOAT)
-        return Value(
-            pl.when(a.is_not_null() & b.is_not_null()).then(test(a, b) & a.is_not_nan() & b.is_not_nan()), BOOL
-        )
+        holds = test(a, b) & a.is_not_nan() & b.is_not_nan()
+        return Value(pl.when(a.is_not_null() & b.is_not_null()).then(holds), BOOL)
     if left.kind in CONTAINERS:
         alike = build.column(left.expr.list.len() == right.expr.list.len())
         same = build.apply(_same_contents, pl.when(alike).then(left.boxed()), right.boxed())

@@ -9,10 +9,10 @@ from holdback.cxl.lowering import comparison, names
 from holdback.cxl.lowering.builder import Item
 from holdback.cxl.lowering.environment import Environment
 from holdback.cxl.lowering.limits import within_limits
-from holdback.cxl.lowering.value import Value, choose, mismatch
+from holdback.cxl.lowering.unifying import choose
+from holdback.cxl.lowering.value import Value
 from holdback.cxl.syntax import tree
-from holdback.cxl.syntax.source import UNKNOWN_NAME, quoted
-from holdback.errors import Refused
+from holdback.cxl.syntax.source import mismatch, quoted, unknown_name
 from holdback.values import ANY, ARRAY, BOOL
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def comprehension(lowering: Lowering, node: tree.Comprehension, env: Environment
         raise mismatch(f"`for` needs an array, but this is {source.type}", 'make one, as with `text.split(",")`')
     if env.find(node.name) or names.column_named(lowering.scope, [node.name], env):
         message = f"the loop name {quoted(node.name)} is already a column or another name"
-        raise Refused(message, code=UNKNOWN_NAME, remedy="choose a new name")
+        raise unknown_name(message, "choose a new name")
     lists = build.column(source.only(ARRAY))
     build.fail(lists.is_null(), "`for` needs an array, but got ", source)
 

@@ -23,7 +23,7 @@ class Environment(Struct, frozen=True):
     source: Source
     imports: Mapping[str, Module]
     module: Module | None = None  # inside one, there are no columns and no variables
-    innermost: tuple[Binding, Environment] | None = None
+    innermost: tuple[Binding, Environment] | None = None  # linked, so that a `let` copies nothing
 
     @classmethod
     def of(cls, module: Module) -> Environment:

@@ -11,9 +11,10 @@ import polars as pl
 from msgspec import Struct
 
 from holdback.cxl.lowering.builder import Builder
-from holdback.cxl.lowering.value import Value, mismatch, null
+from holdback.cxl.lowering.value import Value, null
 from holdback.cxl.machine.loop import Expansion
 from holdback.cxl.machine.steps import Assign, Step
+from holdback.cxl.syntax.source import mismatch
 from holdback.values import ANY, ARRAY, NULL, Columns, Type, unify
 
 type Emits = dict[str, Value]  # by column; a record variable counts as one

@@ -9,20 +9,22 @@ from holdback.cxl.builtins import calls
 from holdback.cxl.lowering import arithmetic, comparison, containers, control, names
 from holdback.cxl.lowering.builder import Builder, too_large
 from holdback.cxl.lowering.environment import Binding, Environment
-from holdback.cxl.lowering.value import CONDITION_REMEDY, CONVERSION_REMEDY, Value, constant, mismatch, require
+from holdback.cxl.lowering.value import CONDITION_REMEDY, CONVERSION_REMEDY, Value, constant, require
 from holdback.cxl.machine.run import READ_SEPARATOR
 from holdback.cxl.machine.steps import Begin
 from holdback.cxl.scope import Scope, Variable
 from holdback.cxl.syntax import tree
 from holdback.cxl.syntax.expressions import COMPARISONS
 from holdback.cxl.syntax.parser import WRITABLE
-from holdback.cxl.syntax.source import WRONG_TYPE, quoted
+from holdback.cxl.syntax.source import WRONG_TYPE, mismatch, quoted
 from holdback.cxl.syntax.tree import Node
 from holdback.errors import Refused
 from holdback.values import ANY, BOOL, NULL, NUMBERS, STRING, Kind
 
 MAX_NODES = 70_000  # with functions written out; no program within the size limit has more of its own
 MAX_CHAIN = 5_000
+
+_OPERANDS = {"and": (Kind.BOOL,), "or": (Kind.BOOL,), "+": (*NUMBERS, Kind.STRING)}  # the others take numbers
 
 
 class Lowering:
@@ -130,15 +132,13 @@ class Lowering:
     def operand(self, operation: tree.Binary, node: Node, env: Environment) -> Value:
         """A column that cannot suit its operator is a mistake. Any other value that does not just gives null."""
         value, symbol = self.lower(node, env), operation.operator
-        suitable = (Kind.BOOL,) if symbol in ("and", "or") else (*NUMBERS, *[Kind.STRING] * (symbol == "+"))
-        if value.kind in (*suitable, Kind.ANY, Kind.NULL) or not isinstance(node, tree.Name):
+        if value.kind in (*_OPERANDS.get(symbol, NUMBERS), Kind.ANY, Kind.NULL) or not isinstance(node, tree.Name):
             return value
         if len(node.parts) == 1 and env.find(node.parts[0]):
             return value
         message = f"`{symbol}` cannot take {quoted('.'.join(node.parts))}, which is {value.type}"
-        raise env.source.refusal(
-            node.at, WRONG_TYPE, message, CONDITION_REMEDY if symbol.isalpha() else CONVERSION_REMEDY
-        )
+        remedy = CONDITION_REMEDY if symbol in ("and", "or") else CONVERSION_REMEDY
+        raise env.source.refusal(node.at, WRONG_TYPE, message, remedy)
 
     def _lower(self, node: Node, env: Environment) -> Value:
         build = self.build

@@ -9,12 +9,13 @@ from holdback.cxl.builtins import calls
 from holdback.cxl.lowering import containers
 from holdback.cxl.lowering.builder import Builder
 from holdback.cxl.lowering.environment import Environment
-from holdback.cxl.lowering.value import Value, choose, constant, in_box, mismatch, null
+from holdback.cxl.lowering.unifying import choose
+from holdback.cxl.lowering.value import Value, constant, in_box, null
 from holdback.cxl.modules import Module
 from holdback.cxl.scope import Scope
 from holdback.cxl.syntax import tree
 from holdback.cxl.syntax.lexer import KEYWORDS
-from holdback.cxl.syntax.source import UNKNOWN_NAME, quoted
+from holdback.cxl.syntax.source import mismatch, quoted, unknown_name
 from holdback.errors import Refused, did_you_mean, did_you_mean_column
 from holdback.values import ANY, MAP
 
@@ -58,9 +59,9 @@ def column_named(scope: Scope, parts: Sequence[str], env: Environment, *, hidden
 
 def variable(lowering: Lowering, namespace: str, name: str, env: Environment) -> Value:
     if namespace not in (*NAMESPACES, "now"):
-        raise _refused(f"there is no {quoted('$' + namespace)}", did_you_mean(namespace, NAMESPACES))
+        raise unknown_name(f"there is no {quoted('$' + namespace)}", did_you_mean(namespace, NAMESPACES))
     if env.module and namespace != "now":
-        raise _refused(f"a module cannot read {quoted(f'${namespace}.{name}')}", "pass it in as an argument")
+        raise unknown_name(f"a module cannot read {quoted(f'${namespace}.{name}')}", "pass it in as an argument")
     return null(ANY) if namespace == "doc" else lowering.variable(namespace, name)
 
 
@@ -82,7 +83,7 @@ def function_called(scope: Scope, call: tree.Call, env: Environment) -> tuple[Mo
             return module, function
         case None:
             raise _no_member(module, name)
-    raise _refused(f"{quoted(name)} is a constant of `{module.name}`, not a function", "remove the parentheses")
+    raise unknown_name(f"{quoted(name)} is a constant of `{module.name}`, not a function", "remove the parentheses")
 
 
 def call_function(lowering: Lowering, module: Module, function: tree.Function, arguments: Sequence[Value]) -> Value:
@@ -124,7 +125,7 @@ def _module_constant(lowering: Lowering, module: Module, name: str) -> Value:
     member = module.members[name]
     if isinstance(member, tree.Function):
         remedy = f"call it: `{name}.call(…)` inside its module, `alias.{name}(…)` elsewhere"
-        raise _refused(f"{quoted(name)} is a function of `{module.name}`, not a constant", remedy)
+        raise unknown_name(f"{quoted(name)} is a function of `{module.name}`, not a constant", remedy)
     written = member.value.operand if isinstance(member.value, tree.Unary) else member.value
     # A Float stays a literal, so that it is exact beside a Decimal.
     is_float = isinstance(written, tree.Literal) and isinstance(written.value, Decimal)
@@ -138,22 +139,22 @@ def _unknown(lowering: Lowering, parts: Sequence[str], head: Value | None, env: 
         return _no_member(env.imports[first], parts[1])
     if head:
         remedy = f"if it is a method, call it: {quoted(name + '()')}"
-        return _refused(f"{quoted(first)} is {head.type}, so it has no field {quoted(parts[1])}", remedy)
+        return unknown_name(f"{quoted(first)} is {head.type}, so it has no field {quoted(parts[1])}", remedy)
     if first == "it":
-        return _refused("`it` means nothing here", "it is the element in a closure, as in `items.map(it => it + 1)`")
+        remedy = "it is the element in a closure, as in `items.map(it => it + 1)`"
+        return unknown_name("`it` means nothing here", remedy)
     if name in lowering.emitted_names:
         remedy = f"compute it with `let {name} = …`, then emit and use that"
-        return _refused(f"unknown column {quoted(name)}: `emit` sets an output column, but binds no name", remedy)
+        return unknown_name(f"unknown column {quoted(name)}: `emit` sets an output column, but binds no name", remedy)
     if len(parts) > 1 and lowering.scope.qualifiers and not env.module:
         return _unknown_in_input(lowering.scope, parts)
     known = [binding.name for binding in env.bindings()]
     known += env.module.members if env.module else lowering.scope.columns
     word = "null" if name == "None" else name.lower()
     if word in KEYWORDS and word not in map(str.lower, known):
-        return _refused(f"unknown column {quoted(name)}", f"if you mean the keyword, it is written `{word}`")
-    return _refused(
-        f"unknown column {quoted(name)}", did_you_mean_column(name, known) if known else "there are no columns"
-    )
+        return unknown_name(f"unknown column {quoted(name)}", f"if you mean the keyword, it is written `{word}`")
+    remedy = did_you_mean_column(name, known) if known else "there are no columns"
+    return unknown_name(f"unknown column {quoted(name)}", remedy)
 
 
 def _unknown_in_input(scope: Scope, parts: Sequence[str]) -> Refused:
@@ -165,8 +166,4 @@ def _unknown_in_input(scope: Scope, parts: Sequence[str]) -> Refused:
 
 
 def _no_member(module: Module, name: str) -> Refused:
-    return _refused(f"the module `{module.name}` has no member {quoted(name)}", did_you_mean(name, module.members))
-
-
-def _refused(message: str, remedy: str) -> Refused:
-    return Refused(message, code=UNKNOWN_NAME, remedy=remedy)
+    return unknown_name(f"the module `{module.name}` has no member {quoted(name)}", did_you_mean(name, module.members))

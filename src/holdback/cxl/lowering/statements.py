@@ -12,7 +12,7 @@ from holdback.cxl.syntax.source import Source
 from holdback.logs import LEVELS
 
 
-def opened(source: Source, scope: Scope) -> tuple[tuple[tree.Node, ...], Environment]:
+def parse_program(source: Source, scope: Scope) -> tuple[tuple[tree.Node, ...], Environment]:
     """A program's statements, and the names that its first one can use."""
     script = parse_script(source)
     return script.statements, Environment(source, scope.modules.imported(script.uses, source))

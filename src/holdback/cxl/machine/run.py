@@ -2,7 +2,7 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -85,10 +85,10 @@ class Run:
         """The column `rows`, and beside it the given columns of the rows that it numbers."""
         return pl.DataFrame([rows, *(self.frame[name].gather(rows) for name in columns)])
 
-    def survivors(self, outputs: Iterable[tuple[str, str]] = (), without: Iterable[str] = ()) -> pl.DataFrame:
-        """The living rows with no temporaries, and each output (a name and the column that holds it) set."""
+    def survivors(self, outputs: Mapping[str, str], without: Iterable[str] = ()) -> pl.DataFrame:
+        """The living rows with no temporaries, and each output set from the column that holds it."""
         columns = {name: self.frame[name] for name in _without_temporaries(self.frame, without)}
-        columns |= {name: self.frame[source] for name, source in outputs}
+        columns |= {name: self.frame[source] for name, source in outputs.items()}
         return self.only_living(_frame_of(columns, self.frame.height))
 
     def only_living(self, frame: pl.DataFrame) -> pl.DataFrame:

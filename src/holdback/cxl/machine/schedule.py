@@ -15,7 +15,7 @@ _SPENT_PER_DROP = 16
 def schedule(steps: Sequence[Step], needed: set[str]) -> tuple[Step, ...]:
     """`needed` holds the columns wanted after the steps, and is changed to those wanted before them."""
     own = {name for step in steps for name in step.sets() if name.startswith(TEMPORARY)}
-    useful: list[tuple[Step, set[str], set[str]]] = []
+    useful: list[tuple[Step, set[str], set[str]]] = []  # each with what it reads, and what it is the last to read
     for step in reversed(steps):
         if isinstance(step, Assign | Apply) and needed.isdisjoint(step.sets()):
             continue

@@ -7,12 +7,12 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from holdback.cxl.syntax.source import SYNTAX, Source, quoted
+from holdback.values.types import MAX_INT
 
 KEYWORDS = frozenset({
     "let", "emit", "if", "then", "else", "and", "or", "not", "match", "use", "as", "fn", "trace", "null", "true",
     "false", "now", "it", "filter", "distinct", "by", "for", "in", "_",
 })  # fmt: skip
-MAX_INT = 2**63 - 1
 
 _TOKEN = r"""(?x)
       (?P<space>[ \t\r]+)

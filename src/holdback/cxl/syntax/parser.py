@@ -2,7 +2,7 @@
 
 from holdback.cxl.syntax import tree
 from holdback.cxl.syntax.expressions import ExpressionParser
-from holdback.cxl.syntax.source import SYNTAX, Source, deep_stack, quoted
+from holdback.cxl.syntax.source import SYNTAX, Source, quoted
 from holdback.cxl.syntax.tree import Node
 
 MAX_SOURCE_BYTES = 64 * 1024
@@ -15,7 +15,7 @@ _VALUE_STARTS = {"literal", "name", "it", "now", "null", "true", "false", "$", "
 
 def parse_script(source: Source, most_bytes: int = MAX_SOURCE_BYTES) -> tree.Script:
     _check_size(source, most_bytes)
-    with deep_stack():
+    with tree.deep_stack():
         return _ScriptParser(source).script()
 
 
@@ -23,7 +23,7 @@ def parse_expression(source: Source) -> Node:
     _check_size(source, MAX_SOURCE_BYTES)
     parser = ExpressionParser(source)
     parser.skip_breaks()
-    with deep_stack():
+    with tree.deep_stack():
         node = parser.expression()
     if not parser.accept_past_breaks("end"):
         raise parser.unexpected("the end of the expression", "only one expression may stand here")

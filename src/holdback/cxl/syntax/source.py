@@ -1,10 +1,6 @@
 """The text of a program, and the refusals and warnings that point into it."""
 
 import logging
-import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from msgspec import Struct
 
@@ -15,9 +11,6 @@ from holdback.wording import cut
 SYNTAX = "E202"
 UNKNOWN_NAME = "E203"
 WRONG_TYPE = "E200"
-
-_STACK_FRAMES = 50_000
-_STACK_TURN = threading.RLock()  # the limit is the whole process's, so one thread at a time may change it
 
 
 class Source(Struct, frozen=True):
@@ -45,18 +38,15 @@ class Source(Struct, frozen=True):
             logging.getLogger("holdback").warning("%s:%d:%d: %s; %s", file, line, column, message, remedy)
 
 
+def mismatch(message: str, remedy: str) -> Refused:
+    """A type error. The node that is being lowered gives it its place."""
+    return Refused(message, code=WRONG_TYPE, remedy=remedy)
+
+
+def unknown_name(message: str, remedy: str) -> Refused:
+    return Refused(message, code=UNKNOWN_NAME, remedy=remedy)
+
+
 def quoted(text: str) -> str:
     """A piece of the user's program, short enough for a message."""
     return f"`{cut(text, 60)}`"
-
-
-@contextmanager
-def deep_stack() -> Iterator[None]:
-    """Room to walk the deepest tree that the language's own limits let through."""
-    with _STACK_TURN:
-        before = sys.getrecursionlimit()
-        sys.setrecursionlimit(max(before, _STACK_FRAMES))
-        try:
-            yield
-        finally:
-            sys.setrecursionlimit(before)

@@ -1,6 +1,9 @@
-"""The syntax tree."""
+"""The syntax tree, and walking it."""
 
+import sys
+import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date
 from decimal import Decimal
 
@@ -8,6 +11,9 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 type Constant = bool | int | Decimal | str | date | None  # a Decimal is a Float literal, exactly as written
+
+_STACK_FRAMES = 50_000
+_STACK_TURN = threading.RLock()  # the limit is the whole process's, so one thread at a time may change it
 
 
 class Node(Struct, frozen=True):
@@ -174,3 +180,15 @@ def walk(*roots: Node) -> Iterator[Node]:
                 pending.append(astuple(node))
             case tuple() as fields:
                 pending.extend(reversed(fields))
+
+
+@contextmanager
+def deep_stack() -> Iterator[None]:
+    """Room to walk the deepest tree that the language's own limits let through."""
+    with _STACK_TURN:
+        before = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(before, _STACK_FRAMES))
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(before)
