@@ -19,6 +19,7 @@ def shown(value):
 
 @pytest.mark.parametrize("entry", builtins(), ids=lambda entry: entry.signature)
 def test_the_example_of_a_method_gives_its_result(entry):
+    assert entry.doc
     assert f".{entry.name}(" in entry.example
     assert shown(value_of(entry.example)) == entry.gives
 

@@ -11,7 +11,7 @@ from tests.cxl.harness import value_of
 def add_method(monkeypatch):
     monkeypatch.setattr(table, "_entries", list(table.builtins()))
     table.builtins.cache_clear()
-    yield lambda signature: table.builtin(signature, "", "", "")(lambda build, receiver, argument: argument)
+    yield lambda signature: table.builtin(signature, "", "")(lambda build, receiver, argument: argument)
     table.builtins.cache_clear()
 
 

@@ -26,7 +26,7 @@ _CERTAIN = {
 }
 
 
-def conversion(signature: str, doc: str, text: str, gives: str, *, wanted: str) -> Callable[[Convert], Convert]:
+def conversion(signature: str, text: str, gives: str, *, wanted: str) -> Callable[[Convert], Convert]:
     """Adds `to_x` and `try_x`, from a function that gives null where it cannot convert."""
     name = signature.partition("(")[0]
 
@@ -41,21 +41,16 @@ def conversion(signature: str, doc: str, text: str, gives: str, *, wanted: str) 
                 build.fail(lost, value, f", of type {value.type}, cannot be converted to {result.type}")
             return result
 
-        builtin(f"value.to_{signature}", doc, f'"{text}".to_{name}()', gives)(strictly)
-        builtin(f"value.try_{signature}", f"As `to_{name}`, or null.", f'"n/a".try_{name}()', "null")(convert)
+        builtin(f"value.to_{signature}", f'"{text}".to_{name}()', gives, doc=convert.__doc__ or "")(strictly)
+        builtin(f"value.try_{signature}", f'"n/a".try_{name}()', "null", doc=f"As `to_{name}`, or null.")(convert)
         return convert
 
     return add
 
 
-@conversion(
-    "int() -> int",
-    "From digits with an optional sign, from a number by dropping its fraction, or from a Bool.",
-    "+007",
-    "7",
-    wanted="a whole number that fits an int",
-)
+@conversion("int() -> int", "+007", "7", wanted="a whole number that fits an int")
 def to_int(build: Builder, value: Value) -> Value:
+    """From digits with an optional sign, from a number by dropping its fraction, or from a Bool."""
     if value.kind is Kind.DECIMAL:
         return Value(decimals.to_int(value.operand).value, INT)
     if value.kind in (Kind.STRING, Kind.INT, Kind.FLOAT, Kind.BOOL):
@@ -63,14 +58,9 @@ def to_int(build: Builder, value: Value) -> Value:
     return null(INT)
 
 
-@conversion(
-    "float() -> float",
-    "From a number, or from text, which may have an exponent or be `inf` or `nan`.",
-    "25e-3",
-    "0.025",
-    wanted="a number",
-)
+@conversion("float() -> float", "25e-3", "0.025", wanted="a number")
 def to_float(build: Builder, value: Value) -> Value:
+    """From a number, or from text, which may have an exponent or be `inf` or `nan`."""
     if value.kind is Kind.DECIMAL:
         return Value(decimals.to_float(value.operand), FLOAT)
     if value.kind in (Kind.STRING, Kind.INT, Kind.FLOAT):
@@ -80,12 +70,12 @@ def to_float(build: Builder, value: Value) -> Value:
 
 @conversion(
     "decimal() -> decimal",
-    "From a number, or from text, whose places it keeps. Text may have an exponent, and `_` after a digit.",
     "1_000.50",
     "1000.50",
     wanted="a decimal number of at most 20 digits before the point and 18 after it",
 )
 def to_decimal(build: Builder, value: Value) -> Value:
+    """From a number, or from text, whose places it keeps. Text may have an exponent, and `_` after a digit."""
     match value.kind:
         case Kind.STRING:
             return Value(decimals.parse(value.expr, underscores=True), DECIMAL)
@@ -98,55 +88,37 @@ def to_decimal(build: Builder, value: Value) -> Value:
     return null(DECIMAL)
 
 
-@conversion(
-    "bool() -> bool",
-    "From `true`, `yes`, `1`, `false`, `no` or `0` in any case, or from an Int, which is true unless 0.",
-    "Yes",
-    "true",
-    wanted="one of true, false, yes, no, 1 and 0",
-)
+@conversion("bool() -> bool", "Yes", "true", wanted="one of true, false, yes, no, 1 and 0")
 def to_bool(build: Builder, value: Value) -> Value:
+    """From `true`, `yes`, `1`, `false`, `no` or `0` in any case, or from an Int, which is true unless 0."""
     if value.kind is Kind.STRING:
         return Value(value.expr.str.to_lowercase().replace_strict(_TRUTHS, default=None, return_dtype=pl.Boolean), BOOL)
     return Value(value.expr != 0 if value.type == INT else value.only(BOOL), BOOL)
 
 
-@conversion(
-    "date(format?: string) -> date",
-    "From text in the `strftime` format, by default `%Y-%m-%d`, or from a DateTime.",
-    "2031-2-3",
-    "2031-02-03",
-    wanted="a date",
-)
+@conversion("date(format?: string) -> date", "2031-2-3", "2031-02-03", wanted="a date")
 def to_date(build: Builder, value: Value, format_: Value) -> Value:
+    """From text in the `strftime` format, by default `%Y-%m-%d`, or from a DateTime."""
     return _to_moment(build, value, format_, DATE)
 
 
 @conversion(
-    "datetime(format?: string) -> datetime",
-    "From text in the `strftime` format, by default `%Y-%m-%dT%H:%M:%S%.f`, or from a Date, at midnight.",
-    "2031-02-03T04:05:06",
-    "2031-02-03 04:05:06",
-    wanted="a date and time",
+    "datetime(format?: string) -> datetime", "2031-02-03T04:05:06", "2031-02-03 04:05:06", wanted="a date and time"
 )
 def to_datetime(build: Builder, value: Value, format_: Value) -> Value:
+    """From text in the `strftime` format, by default `%Y-%m-%dT%H:%M:%S%.f`, or from a Date, at midnight."""
     return _to_moment(build, value, format_, DATETIME)
 
 
-@builtin(
-    "any.to_string() -> string", "The value as text. Never fails.", '[1, "a", {k: 2.0}].to_string()', "[1, a, {k: 2}]"
-)
+@builtin("any.to_string() -> string", '[1, "a", {k: 2.0}].to_string()', "[1, a, {k: 2}]")
 def to_string(build: Builder, value: Value) -> pl.Expr:
+    """The value as text. Never fails."""
     return value.text()
 
 
-@builtin(
-    "any.format(pattern: string) -> string",
-    "The same as `to_string`, for pipelines from Clinker. A pattern has no effect, and draws a warning.",
-    '2.50.format("")',
-    "2.5",
-)
+@builtin("any.format(pattern: string) -> string", '2.50.format("")', "2.5")
 def formatted(build: Builder, value: Value, pattern: Value) -> pl.Expr:
+    """The same as `to_string`, for pipelines from Clinker. A pattern has no effect, and draws a warning."""
     if pattern.literal != "":
         remedy = "write `.to_string()`, after `.round(n)` for a number, or `.format_date(…)` for a date"
         build.warn("the pattern of `format` has no effect", remedy)

@@ -15,43 +15,33 @@ from holdback.values.edits import edited
 from holdback.values.series import listed
 
 
-@builtin("map.keys() -> array", "The keys, in order.", "{b: 1, a: 2}.keys()", "[b, a]")
+@builtin("map.keys() -> array", "{b: 1, a: 2}.keys()", "[b, a]")
 def keys(build: Builder, entries: Value) -> pl.Expr:
+    """The keys, in order."""
     return entries.expr.list.eval(box(KEY, STRING))
 
 
-@builtin("map.values() -> array", "The values, in order.", "{b: 1, a: 2}.values()", "[1, 2]")
+@builtin("map.values() -> array", "{b: 1, a: 2}.values()", "[1, 2]")
 def values(build: Builder, entries: Value) -> pl.Expr:
+    """The values, in order."""
     return entries.expr.list.eval(ENTRY_VALUE)
 
 
-@builtin(
-    "map.merge(other: map) -> map",
-    "The entries of both. For a key in both, the value is that of `other` and the place is the receiver's.",
-    "{a: 1, b: 2}.merge({c: 3, a: 4})",
-    "{a: 4, b: 2, c: 3}",
-)
+@builtin("map.merge(other: map) -> map", "{a: 1, b: 2}.merge({c: 3, a: 4})", "{a: 4, b: 2, c: 3}")
 def merge(build: Builder, entries: Value, other: Value) -> Value:
+    """The entries of both. For a key in both, the value is that of `other` and the place is the receiver's."""
     return within_limits(build, Value(build.apply(_merged, entries.expr, other.expr), MAP))
 
 
-@builtin(
-    "map.remove_field(key: string) -> map",
-    "Without that key, which is not a path.",
-    '{a: 1, b: 2}.remove_field("a")',
-    "{b: 2}",
-)
+@builtin("map.remove_field(key: string) -> map", '{a: 1, b: 2}.remove_field("a")', "{b: 2}")
 def remove_field(build: Builder, entries: Value, key: Value) -> pl.Expr:
+    """Without that key, which is not a path."""
     return pl.when(key.expr.is_not_null()).then(entries_where(build, entries.expr, key, False))
 
 
-@builtin(
-    "map.set(path: string, value: any) -> map",
-    "With the value at a path such as `a.b[0].c`. Missing maps are made; null if the path cannot be followed.",
-    '{a: [1]}.set("b.c", 2)',
-    "{a: [1], b: {c: 2}}",
-)
+@builtin("map.set(path: string, value: any) -> map", '{a: [1]}.set("b.c", 2)', "{a: [1], b: {c: 2}}")
 def set_(build: Builder, entries: Value, path: Value, value: Value) -> Value:
+    """With the value at a path such as `a.b[0].c`. Missing maps are made; null if the path cannot be followed."""
     if _is_key(path):
         entry = pl.list(pl.struct(key=path.expr, value=value.boxed()))
         return merge(build, entries, Value(entry, MAP))
@@ -59,13 +49,9 @@ def set_(build: Builder, entries: Value, path: Value, value: Value) -> Value:
     return within_limits(build, Value(unbox(changed, MAP), MAP))
 
 
-@builtin(
-    "map.unset(path: string) -> map",
-    "Without the entry or element at that path, if there is one.",
-    '{a: [1, 2]}.unset("a[0]")',
-    "{a: [2]}",
-)
+@builtin("map.unset(path: string) -> map", '{a: [1, 2]}.unset("a[0]")', "{a: [2]}")
 def unset(build: Builder, entries: Value, path: Value) -> pl.Expr:
+    """Without the entry or element at that path, if there is one."""
     if _is_key(path):
         return remove_field(build, entries, path)
     changed = unbox(build.apply(edited, entries.boxed(), path.expr), MAP)

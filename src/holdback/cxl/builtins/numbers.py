@@ -15,8 +15,9 @@ from holdback.values.types import MIN_INT
 _POWERS_OF_TEN = range(-330, 310)  # past these a Float is 0 or infinite
 
 
-@builtin("number.abs() -> number", "The size, without the sign. Fails for the least Int.", "(-2.5).abs()", "2.5")
+@builtin("number.abs() -> number", "(-2.5).abs()", "2.5")
 def absolute(build: Builder, number: Value) -> pl.Expr | Value:
+    """The size, without the sign. Fails for the least Int."""
     if number.kind is Kind.DECIMAL:
         return decimal_result(build, decimals.absolute(number.operand))
     if number.type == INT:
@@ -24,28 +25,28 @@ def absolute(build: Builder, number: Value) -> pl.Expr | Value:
     return number.expr.abs()
 
 
-@builtin("number.ceil() -> number", "Rounds up. A Float becomes an Int, or fails if it cannot.", "2.1.ceil()", "3")
+@builtin("number.ceil() -> number", "2.1.ceil()", "3")
 def ceil(build: Builder, number: Value) -> Value:
+    """Rounds up. A Float becomes an Int, or fails if it cannot."""
     if number.kind is Kind.DECIMAL:
         return decimal_result(build, decimals.ceil(number.operand), number, " rounded up")
     return _whole(build, number, number.expr.ceil())
 
 
-@builtin("number.floor() -> number", "Rounds down. A Float becomes an Int, or fails if it cannot.", "2.9.floor()", "2")
+@builtin("number.floor() -> number", "2.9.floor()", "2")
 def floor(build: Builder, number: Value) -> Value:
+    """Rounds down. A Float becomes an Int, or fails if it cannot."""
     if number.kind is Kind.DECIMAL:
         return decimal_result(build, decimals.floor(number.operand), number, " rounded down")
     return _whole(build, number, number.expr.floor())
 
 
-@builtin("number.round_to(digits: int) -> number", "The same as `round`.", '"2.345".to_decimal().round_to(2)', "2.34")
 @builtin(
-    "number.round(digits?: int) -> number",
-    "Rounds to `digits` places, by default 0. Halves go away from zero for a Float, and to even for a Decimal.",
-    "2.5.round()",
-    "3",
+    "number.round_to(digits: int) -> number", '"2.345".to_decimal().round_to(2)', "2.34", doc="The same as `round`."
 )
+@builtin("number.round(digits?: int) -> number", "2.5.round()", "3")
 def round_to(build: Builder, number: Value, digits: Value) -> pl.Expr | Value:
+    """Rounds to `digits` places, by default 0. Halves go away from zero for a Float, and to even for a Decimal."""
     fixed = (digits.literal or 0) if digits.is_fixed else None
     if number.kind is Kind.DECIMAL:
         rounded = decimals.round_to(number.operand, digits.expr if fixed is None else fixed)
@@ -59,23 +60,21 @@ def round_to(build: Builder, number: Value, digits: Value) -> pl.Expr | Value:
     return divide_floats(build, (number.expr * factor).round(0, "half_away_from_zero"), factor)
 
 
-@builtin("any.min(other: number) -> number", "The smaller of two numbers, in their common type.", "3.min(2.5)", "2.5")
+@builtin("any.min(other: number) -> number", "3.min(2.5)", "2.5")
 def smaller(build: Builder, number: Value, other: Value) -> Value:
+    """The smaller of two numbers, in their common type."""
     return _picked(build, "min", number, [other], [order(build, "<", number, other).not_().fill_null(True)])
 
 
-@builtin("any.max(other: number) -> number", "The larger of two numbers, in their common type.", "3.max(2)", "3")
+@builtin("any.max(other: number) -> number", "3.max(2)", "3")
 def larger(build: Builder, number: Value, other: Value) -> Value:
+    """The larger of two numbers, in their common type."""
     return _picked(build, "max", number, [other], [order(build, ">", number, other).not_().fill_null(True)])
 
 
-@builtin(
-    "any.clamp(low: number, high: number) -> number",
-    "The nearest number between the bounds, in their common type. A null bound is no bound.",
-    "12.clamp(0, 10)",
-    "10",
-)
+@builtin("any.clamp(low: number, high: number) -> number", "12.clamp(0, 10)", "10")
 def clamp(build: Builder, number: Value, low: Value, high: Value) -> Value:
+    """The nearest number between the bounds, in their common type. A null bound is no bound."""
     beyond = [order(build, "<", number, low), order(build, ">", number, high)]
     return _picked(build, "clamp", number, [low, high], beyond)
 

@@ -12,24 +12,16 @@ from holdback.values import BOOL, STRING
 _FAULT = " is not a valid regex"
 
 
-@builtin("string.find(pattern: regex) -> bool", "The same as `matches`.", '"Lot 7".find("(?i)^lot")', "true")
-@builtin(
-    "string.matches(pattern: regex) -> bool",
-    "Whether the pattern is found anywhere. Anchor it with `^` and `$`.",
-    r'"lot 77".matches("^\d+$")',
-    "false",
-)
+@builtin("string.find(pattern: regex) -> bool", '"Lot 7".find("(?i)^lot")', "true", doc="The same as `matches`.")
+@builtin("string.matches(pattern: regex) -> bool", r'"lot 77".matches("^\d+$")', "false")
 def matches(build: Builder, text: Value, pattern: Value) -> pl.Expr:
+    """Whether the pattern is found anywhere. Anchor it with `^` and `$`."""
     return with_settings(build, _matches, text, [_checked(pattern)], BOOL, _FAULT)
 
 
-@builtin(
-    "string.capture(pattern: regex, group?: int) -> string",
-    "A group of the first match, by default the whole of it. Null if there is none.",
-    r'"AB-204".capture("-(\d+)", 1)',
-    "204",
-)
+@builtin("string.capture(pattern: regex, group?: int) -> string", r'"AB-204".capture("-(\d+)", 1)', "204")
 def capture(build: Builder, text: Value, pattern: Value, group: Value) -> pl.Expr:
+    """A group of the first match, by default the whole of it. Null if there is none."""
     return with_settings(build, _capture, text, [_checked(pattern), group], STRING, _FAULT)
 
 

@@ -12,64 +12,70 @@ _SHORT_PADDING = 256
 _ITEM_BYTES = 32
 
 
-@builtin("string.upper() -> string", "Upper case, by the full Unicode rules.", '"straße".upper()', "STRASSE")
+@builtin("string.upper() -> string", '"straße".upper()', "STRASSE")
 def upper(build: Builder, text: Value) -> pl.Expr:
+    """Upper case, by the full Unicode rules."""
     return text.expr.str.to_uppercase()
 
 
-@builtin("string.lower() -> string", "Lower case, by the full Unicode rules.", '"ÉTÉ".lower()', "été")
+@builtin("string.lower() -> string", '"ÉTÉ".lower()', "été")
 def lower(build: Builder, text: Value) -> pl.Expr:
+    """Lower case, by the full Unicode rules."""
     return text.expr.str.to_lowercase()
 
 
-@builtin("string.trim() -> string", "Removes white space from both ends.", '" a b ".trim()', "a b")
+@builtin("string.trim() -> string", '" a b ".trim()', "a b")
 def trim(build: Builder, text: Value) -> pl.Expr:
+    """Removes white space from both ends."""
     return text.expr.str.strip_chars()
 
 
-@builtin("string.trim_start() -> string", "Removes leading white space.", '" a ".trim_start() + "."', "a .")
+@builtin("string.trim_start() -> string", '" a ".trim_start() + "."', "a .")
 def trim_start(build: Builder, text: Value) -> pl.Expr:
+    """Removes leading white space."""
     return text.expr.str.strip_chars_start()
 
 
-@builtin("string.trim_end() -> string", "Removes trailing white space.", '"." + " a ".trim_end()', ". a")
+@builtin("string.trim_end() -> string", '"." + " a ".trim_end()', ". a")
 def trim_end(build: Builder, text: Value) -> pl.Expr:
+    """Removes trailing white space."""
     return text.expr.str.strip_chars_end()
 
 
-@builtin("string|array.length() -> int", "The number of code points, or of elements.", '"Zoë".length()', "3")
+@builtin("string|array.length() -> int", '"Zoë".length()', "3")
 def length(build: Builder, value: Value) -> pl.Expr:
+    """The number of code points, or of elements."""
     return (value.expr.str.len_chars() if value.type == STRING else value.expr.list.len()).cast(pl.Int64)
 
 
-@builtin("string.reverse() -> string", "The code points, last first.", '"stop".reverse()', "pots")
+@builtin("string.reverse() -> string", '"stop".reverse()', "pots")
 def reverse(build: Builder, text: Value) -> pl.Expr:
+    """The code points, last first."""
     # Polars' own `reverse` keeps a letter and its accents together.
     return text.expr.str.split("").list.reverse().list.join("")
 
 
-@builtin("string.starts_with(s: string) -> bool", "Whether it begins with `s`.", '"AB-1".starts_with("AB")', "true")
+@builtin("string.starts_with(s: string) -> bool", '"AB-1".starts_with("AB")', "true")
 def starts_with(build: Builder, text: Value, part: Value) -> pl.Expr:
+    """Whether it begins with `s`."""
     return text.expr.str.starts_with(part.expr)
 
 
-@builtin("string.ends_with(s: string) -> bool", "Whether it ends with `s`.", '"a.csv".ends_with(".xml")', "false")
+@builtin("string.ends_with(s: string) -> bool", '"a.csv".ends_with(".xml")', "false")
 def ends_with(build: Builder, text: Value, part: Value) -> pl.Expr:
+    """Whether it ends with `s`."""
     return text.expr.str.ends_with(part.expr)
 
 
-@builtin("string.contains(s: string) -> bool", "Whether the plain text `s` is in it.", '"ab".contains(".")', "false")
+@builtin("string.contains(s: string) -> bool", '"ab".contains(".")', "false")
 def contains(build: Builder, text: Value, part: Value) -> pl.Expr:
+    """Whether the plain text `s` is in it."""
     return text.expr.str.contains(part.expr, literal=True)
 
 
-@builtin(
-    "string.replace(old: string, new: string) -> string",
-    "Replaces every occurrence of the plain text `old`. An empty one matches around each character.",
-    '"1.000.000".replace(".", "")',
-    "1000000",
-)
+@builtin("string.replace(old: string, new: string) -> string", '"1.000.000".replace(".", "")', "1000000")
 def replace(build: Builder, text: Value, old: Value, new: Value) -> pl.Expr:
+    """Replaces every occurrence of the plain text `old`. An empty one matches around each character."""
     if old.literal is None or new.literal is None:
         return joined(build, split_text(text.expr, old), new)
     whole = text.expr
@@ -80,74 +86,52 @@ def replace(build: Builder, text: Value, old: Value, new: Value) -> pl.Expr:
     return whole.str.replace_all(old.literal, new.literal, literal=True)
 
 
-@builtin(
-    "string.substring(start: int, length?: int) -> string",
-    "The part from `start`. A negative or null `start` is 0; a negative or null `length` runs to the end.",
-    '"2031-02".substring(5, 2)',
-    "02",
-)
+@builtin("string.substring(start: int, length?: int) -> string", '"2031-02".substring(5, 2)', "02")
 def substring(build: Builder, text: Value, start: Value, count: Value) -> pl.Expr:
+    """The part from `start`. A negative or null `start` is 0; a negative or null `length` runs to the end."""
     most = pl.when(count.expr >= 0).then(count.expr).otherwise(2**62)
     return text.expr.str.slice(start.expr.fill_null(0).clip(0, 2**62), most.clip(0, 2**62))
 
 
-@builtin("string.left(n: int) -> string", "The first `n` characters. Null if `n` is negative.", '"abc".left(2)', "ab")
+@builtin("string.left(n: int) -> string", '"abc".left(2)', "ab")
 def left(build: Builder, text: Value, count: Value) -> pl.Expr:
+    """The first `n` characters. Null if `n` is negative."""
     return text.expr.str.head(_natural(count))
 
 
-@builtin("string.right(n: int) -> string", "The last `n` characters. Null if `n` is negative.", '"abc".right(2)', "bc")
+@builtin("string.right(n: int) -> string", '"abc".right(2)', "bc")
 def right(build: Builder, text: Value, count: Value) -> pl.Expr:
+    """The last `n` characters. Null if `n` is negative."""
     return text.expr.str.tail(_natural(count))
 
 
-@builtin(
-    "string.pad_left(n: int, s?: string) -> string",
-    "Fills up to `n` characters in front, with the first character of `s` or a space. Fails past 10 MiB.",
-    '"42".pad_left(5, "0")',
-    "00042",
-)
+@builtin("string.pad_left(n: int, s?: string) -> string", '"42".pad_left(5, "0")', "00042")
 def pad_left(build: Builder, text: Value, width: Value, fill: Value) -> pl.Expr:
+    """Fills up to `n` characters in front, with the first character of `s` or a space. Fails past 10 MiB."""
     return _padded(build, text, width, fill, in_front=True)
 
 
-@builtin(
-    "string.pad_right(n: int, s?: string) -> string",
-    "As `pad_left`, but fills at the end.",
-    '"ab".pad_right(4, ".")',
-    "ab..",
-)
+@builtin("string.pad_right(n: int, s?: string) -> string", '"ab".pad_right(4, ".")', "ab..")
 def pad_right(build: Builder, text: Value, width: Value, fill: Value) -> pl.Expr:
+    """As `pad_left`, but fills at the end."""
     return _padded(build, text, width, fill, in_front=False)
 
 
-@builtin(
-    "string.repeat(n: int) -> string",
-    "`n` copies. Null if `n` is negative; fails past 10 MiB.",
-    '"ab".repeat(2)',
-    "abab",
-)
+@builtin("string.repeat(n: int) -> string", '"ab".repeat(2)', "abab")
 def repeat(build: Builder, text: Value, count: Value) -> pl.Expr:
+    """`n` copies. Null if `n` is negative; fails past 10 MiB."""
     return _repeated(build, text.expr, _natural(count), pl.lit(0), count)
 
 
-@builtin(
-    "string.concat(s: text…) -> string",
-    "Appends each argument, skipping nulls. An Any adds its text.",
-    '"a".concat(null, "-", "b")',
-    "a-b",
-)
+@builtin("string.concat(s: text…) -> string", '"a".concat(null, "-", "b")', "a-b")
 def concat(build: Builder, text: Value, *parts: Value) -> pl.Expr:
+    """Appends each argument, skipping nulls. An Any adds its text."""
     return concatenated(build, text.expr, *(part.text().fill_null("") for part in parts))
 
 
-@builtin(
-    "string.split(separator: string) -> array",
-    "The pieces between separators, empty ones too.",
-    '"a,,b".split(",")',
-    "[a, , b]",
-)
+@builtin("string.split(separator: string) -> array", '"a,,b".split(",")', "[a, , b]")
 def split(build: Builder, text: Value, separator: Value) -> pl.Expr:
+    """The pieces between separators, empty ones too."""
     whole = build.column(text.expr)
     cuts = whole.str.count_matches(separator.literal, literal=True) if separator.literal else whole.str.len_bytes()
     build.reserve(cuts.cast(pl.Int64) * _ITEM_BYTES)

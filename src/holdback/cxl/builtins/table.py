@@ -69,8 +69,11 @@ class Builtin(Struct, frozen=True):
         return any(parameter.takes == "closure" for parameter in self.parameters)
 
 
-def builtin[F: Lower](signature: str, doc: str, example: str, gives: str) -> Callable[[F], F]:
-    """Adds a method, with a signature such as `string.left(n: int) -> string`."""
+def builtin[F: Lower](signature: str, example: str, gives: str, *, doc: str = "") -> Callable[[F], F]:
+    """Adds a method, with a signature such as `string.left(n: int) -> string`.
+
+    The manual shows the function's docstring, or `doc` where one function is behind several methods.
+    """
     receiver, name, listed, result = re.split(r"\.(?=\w)|\(|\) -> ", signature)
     receivers = tuple(kind for word in receiver.split("|") for kind in _WORDS[word][0])
     found = re.findall(r"(\w+)(\??): (\w+)(…?)", listed)
@@ -79,7 +82,8 @@ def builtin[F: Lower](signature: str, doc: str, example: str, gives: str) -> Cal
     )
 
     def add(lower: F) -> F:
-        _entries.append(Builtin(signature, doc, example, gives, lower, name, receivers, parameters, _RESULTS[result]))
+        about = doc or lower.__doc__ or ""
+        _entries.append(Builtin(signature, about, example, gives, lower, name, receivers, parameters, _RESULTS[result]))
         return lower
 
     return add
