@@ -1,6 +1,6 @@
 """A Reshape: rules change a group's rows and add rows to it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Literal
 
@@ -16,7 +16,7 @@ from holdback.nodes.origin import ORIGIN
 from holdback.nodes.partitioned import POSITION, PartitionConfig, PartitionedStep
 from holdback.nodes.run import Run
 from holdback.nodes.step import ONLY_PORT, Feed, OneInputNode, Site, Step
-from holdback.runtime import Notes, Rows, SortKey, Table, first_rows, numbered, sort
+from holdback.runtime import Notes, Rows, SortKey, first_rows, numbered, sort, taken
 from holdback.values import CATEGORY, DETAIL, EXTRAS, FIELD, convert, hidden, text, unify
 from holdback.values.series import spread
 
@@ -112,9 +112,13 @@ class Reshape(PartitionedStep):
         evaluated = numbered(inputs[0], POSITION).noting(partial(self._evaluate, variables))
         rows, members = deal(evaluated.map(lambda frame: [frame, self.members(frame)]))
         rows = self.beside_group(rows, self.groups(members))
-        if faults := run.engine.notes.blocks.pop((self.number, "faults"), None):
-            rows = self.beside_group(rows, self._first_faults(Table(faults).stream(run.engine))).noting(self._reject)
+        if faults := taken(run.engine, (self.number, "faults")):
+            rows = self.beside_group(rows, self._first_faults(faults.stream(run.engine))).noting(self._reject)
         return {ONLY_PORT: self.arrange(rows.noting(self._apply), self.within)}
+
+    def reads_for(self, column: str) -> Collection[str]:
+        values = [given[column] for rule in self.rules for given in (rule.sets, rule.overrides) if column in given]
+        return {column}.union(*(value.columns for value in values))
 
     def _evaluate(self, variables: list[pl.Expr], frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
         """Adds every rule's values as hidden columns, and notes the faults."""

@@ -1,7 +1,7 @@
 """What every kind of node is: a `Node` as it is written, and a `Step` once it is planned."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -113,6 +113,14 @@ class Step(ABC):
 
     def conclude(self, run: Run) -> None:  # noqa: B027
         """After the last pass: raise or log what only its counts and notes can decide."""
+
+    def reads_for(self, column: str) -> Collection[str]:
+        """The inputs behind an output column, as the step's expressions name them. `fix` follows these to a cell."""
+        return [column]
+
+    def in_feed(self, index: int, name: str) -> Collection[str]:
+        """The column of that feed which the step's expressions know by this name, if it has one."""
+        return [name]
 
     def port_name(self, port: str) -> str:
         return f"{self.name}.{port}" if port else self.name

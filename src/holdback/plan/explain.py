@@ -38,8 +38,7 @@ def _node(step: Step) -> dict[str, Any]:
         "sequential": step.sequential or None,
     }
     if isinstance(step, Aggregate):
-        kind = "relaxed" if step.relaxed else "strict" if step.input.keys else "plain"
-        return node | {"group_by": list(step.group_by), "correlation": kind}
+        return node | {"group_by": list(step.group_by), "correlation": step.correlation}
     if isinstance(step, Source):
         return node | {"path": step.config.path or step.config.paths or step.config.glob or step.config.regex}
     return node | ({"path": step.config.path} if isinstance(step, Sink) else {})

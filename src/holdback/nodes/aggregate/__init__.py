@@ -46,6 +46,7 @@ class Aggregate(Step):
         self.sequential = "lateness depends on the rows that came before" if self.windows else ""
         self.keys = TotalKeys(self.name, layout, config.group_by, self.windows is not None)
         self.relaxed = self.keys.relaxed
+        self.correlation = "relaxed" if self.relaxed else "strict" if layout.keys else "plain"
         self._check()
 
         self.grouped = self.grouping.keys | self.keys.grouped
@@ -97,9 +98,8 @@ class Aggregate(Step):
         rows = numbered(run.tap(self.number, "stage 0", rows), _POSITION).noting(self._contribute)
         if self.windows:
             rows = self.windows.spread(rows)
-        groups = fold(
-            run.tap(self.number, "folded", rows).map(self._states), self.identity, self._merge, first_by=ARRIVAL
-        )
+        states = run.tap(self.number, "folded", rows).map(self._states)
+        groups = fold(states, self.identity, self._merge, first_by=ARRIVAL)
         if not (self.group_by or self.windows or self.config.per_document):
             groups = park(groups).stream(run.engine).map(self._never_empty)
         repeated = (self.number, "indexes") in run.memory

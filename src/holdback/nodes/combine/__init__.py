@@ -1,6 +1,6 @@
 """A Combine: joins each driver row with its matches in the other inputs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import polars as pl
 from msgspec import structs
@@ -69,6 +69,8 @@ class Combine(Step):
         conjuncts = split_predicate(config.where, structs.replace(scope, unknown_column_code="E304"))
         self.program = self._compile(config.cxl or "", structs.replace(scope, unknown_column_code="E308"))
         chain = list(links(conjuncts, self.driver, builds, config.where))
+        # These decide what a driver row gets from the other inputs.
+        self.join_columns = {name for link in chain for one in link.comparisons for name in one.joined.columns}
         keys, self.key_parts = propagated_keys(config, [self.driver, *(link.side for link in chain)])
         self.layout = self._output(keys)
         self.ports = {ONLY_PORT: self.layout}
@@ -134,6 +136,15 @@ class Combine(Step):
         most = self.config.max_output_rows
         if most is not None and run.engine.notes.counts[self.number, "joined"] > most:
             raise self._too_many()
+
+    def reads_for(self, column: str) -> Collection[str]:
+        read = self.program.reads_for(column) if self.program else [self.driver.column(column)]
+        is_own = read and all(self.in_feed(0, name) for name in read)
+        return read if is_own else {*read, *self.join_columns}
+
+    def in_feed(self, index: int, name: str) -> Collection[str]:
+        side = self.sides[index]
+        return [column for column in side.layout.columns if side.column(column) == name]
 
     def _too_many(self) -> Refused:
         fault = f"`{self.label}` gives more rows than its `max_output_rows` of {self.config.max_output_rows}"

@@ -1,6 +1,6 @@
 """A Transform: runs a CXL program on each row."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 
 import polars as pl
@@ -108,6 +108,9 @@ class Transform(Step):
     def conclude(self, run: Run) -> None:
         self.validations.warn(run)
         self.events.log("after_transform")
+
+    def reads_for(self, column: str) -> Collection[str]:
+        return self.program.reads_for(column)
 
     def _apply_to_batch(self, stage: Stage, frame: pl.DataFrame, notes: Notes) -> Iterator[pl.DataFrame]:
         for outcome in self._apply(stage, frame, notes):

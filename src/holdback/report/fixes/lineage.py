@@ -5,11 +5,9 @@ from functools import cache
 
 from holdback.cxl import READ_SEPARATOR
 from holdback.nodes.combine import Combine
-from holdback.nodes.reshape import Reshape
 from holdback.nodes.sink import Sink
 from holdback.nodes.source import Source
 from holdback.nodes.step import Step
-from holdback.nodes.transform import Transform
 from holdback.report.fixes.sheet import WHOLE_LINE
 
 
@@ -20,7 +18,9 @@ def fields_behind(source: Source, step: Step, category: str, read: str | None, f
     if category == "late_record" and source.config.watermark:
         names: Collection[str] = [source.config.watermark.column]
     else:
-        names = _traced(step, _read_by(step, read, field), source) or _traced(step, _join_columns(step), source)
+        names = _traced(step, _read_by(step, read, field), source)
+        if not names and isinstance(step, Combine):
+            names = _traced(step, step.join_columns, source)
     columns = [column for column in source.input.schema if column.name in names] or source.input.schema
     return list(dict.fromkeys(str(column.field) for column in columns))
 
@@ -33,13 +33,6 @@ def _read_by(step: Step, read: str | None, field: str | None) -> list[str]:
     return [field] if field else []
 
 
-def _join_columns(step: Step) -> set[str]:
-    """They decide what a line gets from the other inputs."""
-    if not isinstance(step, Combine):
-        return set()
-    return {name for one in step.matchings for compared in one.link.comparisons for name in compared.joined.columns}
-
-
 def _traced(start: Step, inputs: Iterable[str], source: Source) -> frozenset[str]:
     """`inputs` are columns as the step's own expressions name them."""
 
@@ -50,30 +43,8 @@ def _traced(start: Step, inputs: Iterable[str], source: Source) -> frozenset[str
         found: set[str] = set()
         for index, feed in enumerate(step.feeds):
             if source.number in feed.layout.origins and (step is start or not feed.side):
-                for column in _in_feed(step, index, name):
-                    found = found.union(*(behind(feed.step, read) for read in _made_of(feed.step, column)))
+                for column in step.in_feed(index, name):
+                    found = found.union(*(behind(feed.step, read) for read in feed.step.reads_for(column)))
         return frozenset(found)
 
     return frozenset().union(*(behind(start, name) for name in inputs))
-
-
-def _in_feed(step: Step, index: int, name: str) -> list[str]:
-    if not isinstance(step, Combine):
-        return [name]
-    side = step.sides[index]
-    return [column for column in side.layout.columns if side.column(column) == name]
-
-
-def _made_of(step: Step, column: str) -> Collection[str]:
-    """The inputs behind one of a step's output columns."""
-    match step:
-        case Transform():
-            return step.program.reads_for(column)
-        case Combine():
-            read = step.program.reads_for(column) if step.program else [step.driver.column(column)]
-            is_own = read and all(_in_feed(step, 0, name) for name in read)
-            return read if is_own else {*read, *_join_columns(step)}
-        case Reshape():
-            values = [given[column] for rule in step.rules for given in (rule.sets, rule.overrides) if column in given]
-            return {column}.union(*(value.columns for value in values))
-    return [column]

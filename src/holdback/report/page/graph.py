@@ -126,7 +126,7 @@ def _lean(towards: int) -> int:
 
 def _kind_and_note(step: Step) -> tuple[str, str]:
     if isinstance(step, Aggregate):
-        kind = "relaxed" if step.relaxed else "strict" if step.input.keys else "plain"
+        kind = step.correlation
         return kind, f"{kind} Aggregate"
     if isinstance(step, Source) and step.layout.key_names:
         return step.kind, f"Source · key {', '.join(step.layout.key_names)}"
