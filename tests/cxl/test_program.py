@@ -116,6 +116,8 @@ def test_loops_give_the_same_rows_in_small_pieces(monkeypatch):
         ('"2031-02-03T04:05:06.5".to_datetime().format_date("%f %3f%.f%.6f")', "500000000 500.500.500000"),
         ('"2031-02-03T16:05:06".to_datetime().format_date("%c, %r")', "Mon Feb  3 16:05:06 2031, 04:05:06 PM"),
         ('"2031-02-03 04:05 PM".to_datetime("%F %H:%M %p")', FAILS),
+        ('"2031-02-03 04:05:06".to_datetime("%F %H:%M:%M")', FAILS),
+        ('"2031-02-03 04:05 (4h)".to_datetime("%F %R (%Hh)")', datetime(2031, 2, 3, 4, 5)),
         ('"2031-02-03T23:59:60".to_datetime()', FAILS),
         ('"3 FEBRUARY 69".to_date("%d %B %y")', date(2069, 2, 3)),
         ('"3/2/70".to_date("%d/%m/%y")', date(1970, 2, 3)),

@@ -18,6 +18,7 @@ _SHORTHANDS = {
 _ALIASES = {"e": "d", "h": "b", "k": "H", "l": "I", "P": "p", ":z": "z"}
 _MONTHS = "january february march april may june july august september october november december"
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday"
+_CLOCK = ("H", "I", "M", "S")
 
 
 def _names(words: str, *, full: bool) -> str:
@@ -40,7 +41,7 @@ _DATE_FIELDS = {
     "A": _names(_DAYS, full=True),
 }
 _TIME_FIELDS = {
-    **dict.fromkeys("HIMS", _digits("1,2")),
+    **dict.fromkeys(_CLOCK, _digits("1,2")),
     **dict.fromkeys([".f", ".3f", ".6f", ".9f"], r"(?:\.([0-9]+))?"),
     **{f"{count}f": f"([0-9]{{{count}}})" for count in (3, 6, 9)},
     "f": _digits("1,9"),
@@ -160,9 +161,10 @@ def _moment(groups: list[tuple[str, pl.Expr]]) -> pl.Expr:
         hour = pl.when(number("I").is_between(1, 12)).then(number("I") % 12 + 12 * afternoon)
     elif "H" in found and "p" in found:
         hour = pl.when(hour // 12 == afternoon).then(hour)  # "04:05 PM" is not a time on the 24-hour clock
-    time = pl.when(hour < 24, minute < 60, second < 60).then(
-        ((hour * 60 + minute) * 60 + second) * 10**6 + microseconds
-    )
+    repeats = [(field, group) for field, group in groups if field in _CLOCK and group is not found[field]]
+    agreeing = (group.cast(pl.Int64) == number(field) for field, group in repeats)  # or `%H:%M:%M` would pass unseen
+    seconds = (hour * 60 + minute) * 60 + second
+    time = pl.when(hour < 24, minute < 60, second < 60, *agreeing).then(seconds * 10**6 + microseconds)
     calendar = [(field, group) for field, group in groups if field in _DATE_FIELDS]
     text = pl.concat_str([group for _, group in calendar], separator="|")
     day = text.str.to_date("|".join(f"%{field}" for field, _ in calendar), strict=False)
