@@ -56,8 +56,7 @@ def total(source, *batches):
     totals, parts, seen = compile_totals(source, scope(), ["ok"]), [], 0
 
     def merged(states):
-        merges = (state for each in totals.aggregators for state in each.merge(states.columns))
-        return states.group_by("ok", maintain_order=True).agg(merges)
+        return states.group_by("ok", maintain_order=True).agg(totals.merge(states.columns))
 
     for rows in batches:
         frame = with_zeros(frame_of(COLUMNS, rows), totals.variables)

@@ -47,12 +47,8 @@ class Totals(Struct, frozen=True):
     def functions(self) -> frozenset[str]:
         return frozenset(call.function for call in self.calls)
 
-    @property
-    def aggregators(self) -> tuple[Aggregator, ...]:
-        return tuple(call.aggregator for call in self.calls)
-
     def state_columns(self, names: Iterable[str]) -> list[str]:
-        prefixes = tuple(aggregator.prefix for aggregator in self.aggregators)
+        prefixes = tuple(call.aggregator.prefix for call in self.calls)
         return [name for name in names if name.startswith(prefixes)]
 
     def contribute(self, frame: pl.DataFrame, arrival: pl.Expr) -> Outcome:
@@ -67,6 +63,10 @@ class Totals(Struct, frozen=True):
             for state in call.aggregator.start(rows, [pl.col(name) for name in call.arguments], arrival)
         ]
         return Outcome.of(run, rows.with_columns(states).drop(name for name in arguments if name.startswith(TEMPORARY)))
+
+    def merge(self, columns: Sequence[str]) -> list[pl.Expr]:
+        """For `group_by().agg()` on a frame of states with these columns."""
+        return [state for call in self.calls for state in call.aggregator.merge(columns)]
 
     def finish(self, states: pl.DataFrame) -> Sifted:
         """The emitted columns of each group, from its keys and merged states."""

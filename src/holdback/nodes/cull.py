@@ -72,9 +72,8 @@ class Cull(PartitionedStep):
         return stack([self.members(outcome.rows, *self.partition_by, *states), *faults])
 
     def _merge(self, columns: Sequence[str]) -> list[pl.Expr]:
-        states = [state for aggregator in self.rules.aggregators for state in aggregator.merge(columns)]
         faults = [pl.col(_FAULT).drop_nulls().first()] if _FAULT in columns else []
-        return [*states, *faults]
+        return [*self.rules.merge(columns), *faults]
 
     def _decide(self, variables: list[pl.Expr], groups: pl.DataFrame) -> pl.DataFrame:
         """Whether each group is removed, or why it fails. An error in one of its rows comes before its own."""

@@ -132,8 +132,7 @@ class Aggregate(Step):
         )
 
     def _merge(self, columns: Sequence[str]) -> list[pl.Expr]:
-        states = [state for aggregator in self.totals.aggregators for state in aggregator.merge(columns)]
-        return [*states, pl.min(LEAST_LINE), pl.sum(WEIGHT)]
+        return [*self.totals.merge(columns), pl.min(LEAST_LINE), pl.sum(WEIGHT)]
 
     def _never_empty(self, groups: pl.DataFrame) -> pl.DataFrame:
         if groups.height:
