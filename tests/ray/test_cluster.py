@@ -1,6 +1,11 @@
+import os
 from unittest.mock import Mock
 
+import polars as pl
 import pytest
+
+from holdback.allocator import lean_environment
+from holdback.runtime import Limits
 
 
 @pytest.mark.ray
@@ -17,3 +22,13 @@ def test_a_wait_that_outlives_the_cluster_starts_no_other(monkeypatch):
     cluster.connect(None)
     auto_init_hook.auto_init_ray()
     assert init.call_count == 1
+
+
+@pytest.mark.ray
+def test_workers_reuse_freed_memory_and_compute_on_one_thread(cluster):
+    from holdback.runtime.ray import RayEngine
+
+    with RayEngine(Limits.within(512 << 20, 1, True)) as engine:
+        ((environment, threads),) = engine.run([lambda _: (dict(os.environ), pl.thread_pool_size())], 1)
+    assert environment.items() >= lean_environment().items()
+    assert threads == 1

@@ -18,6 +18,7 @@ from holdback.runtime import (
     sort_frame,
     without,
 )
+from holdback.runtime.exchange import scatter
 
 ROOMY = Limits(2, 1 << 20, 1 << 20, 1 << 20, 1 << 20)
 CRAMPED = Limits(2, 1, 100, 600, 0)
@@ -97,3 +98,12 @@ def test_an_error_in_one_task_reaches_the_driver_and_blocks_no_other(engine):
 
     with pytest.raises(ValueError, match="seven"):
         park(numbered(streamed(engine, pl.DataFrame({"row": range(100)})).map(fail_once), "position"))
+
+
+@pytest.mark.parametrize("count", [1, 8, 9, 64, 65, 200])
+def test_rows_reach_their_buckets_in_order_however_many_rounds_it_takes(count):
+    frame = pl.DataFrame({"bucket": random.Random(count).choices(range(count), k=300)}).with_row_index("row")
+    with LocalEngine(CRAMPED) as engine:
+        buckets = scatter(streamed(engine, frame), lambda rows: rows["bucket"], count)
+        dealt = {bucket: table.load()["row"].to_list() for bucket, table in buckets.items()}
+    assert list(dealt.items()) == frame.group_by("bucket").agg("row").sort("bucket").rows()

@@ -109,7 +109,7 @@ def engine_for(plan: Plan, options: RunOptions, hooks: Hooks) -> Engine:
     from holdback.runtime.ray import RayEngine
 
     # The memory limit is that of each worker.
-    return RayEngine(limits_of(plan, options | {"threads": 1}, lean_allocator=False), on_task, options.get("threads"))
+    return RayEngine(limits_of(plan, options | {"threads": 1}, lean_allocator=True), on_task, options.get("threads"))
 
 
 class _KeptOpen(io.BytesIO):

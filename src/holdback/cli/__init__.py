@@ -9,7 +9,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
-from holdback.cli.allocator import reuse_freed_memory
+from holdback.allocator import reuse_freed_memory
 from holdback.errors import Error, Refused, as_errors, did_you_mean
 from holdback.version import VERSION
 from holdback.wording import harmless

@@ -4,20 +4,20 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import accumulate, chain, islice
-from math import isqrt
+from math import ceil, log
 from uuid import uuid4
 
 import polars as pl
 
 from holdback.runtime.blocks import Block
+from holdback.runtime.engine import Engine
 from holdback.runtime.notes import Notes
 from holdback.runtime.order import rearranged
 from holdback.runtime.stream import Rows, Stream, concat
-from holdback.runtime.table import Table, numbered, park, rebatch
+from holdback.runtime.table import Table, numbered, park, rebatch, stream_of
 from holdback.values.hidden import hidden
 
 MAX_BUCKETS = 1 << 16
-LEAST_PIECE_BYTES = 70 << 10  # each piece costs a call to write it, one to read it, and a record on the driver
 LEAST_FAN_OUT = 8
 FILL = 0.75  # buckets come out uneven
 _BUCKET = hidden("bucket")
@@ -27,28 +27,37 @@ _POSITION = hidden("aligned at")
 def scatter(rows: Rows, bucket_of: Callable[[pl.DataFrame], pl.Series], count: int) -> dict[int, Table]:
     """The buckets that got a row, in order, or else one empty bucket. Each keeps the order of its rows.
 
-    There are about `count`. If that would cut each batch into crumbs, the rows are dealt twice, into fewer each time.
+    There are about `count`. If that would cut each batch into crumbs, the rows are dealt in several rounds.
     """
-    if count <= max(rows.engine.limits.bucket_bytes // LEAST_PIECE_BYTES, LEAST_FAN_OUT):
-        return _scatter(rows, bucket_of)
-    coarse = _scatter(rows, lambda frame: bucket_of(frame) // isqrt(count))
-    return {
-        bucket: table
-        for group in list(coarse)
-        for bucket, table in _scatter(coarse.pop(group).stream(rows.engine), bucket_of).items()
-    }
+    engine, limits = rows.engine, rows.engine.limits
+    rounds = max(ceil(log(count, max(limits.bucket_bytes // limits.piece_bytes, LEAST_FAN_OUT))), 1)
+    fan_out = ceil(count ** (1 / rounds))
+    buckets = _deal(rebatch(rows, limits.bucket_bytes), bucket_of, fan_out ** (rounds - 1))
+    for to_come in reversed(range(rounds - 1)):
+        buckets = _deal(_emptying(engine, buckets), bucket_of, fan_out**to_come)
+    return buckets
 
 
-def _scatter(rows: Rows, bucket_of: Callable[[pl.DataFrame], pl.Series]) -> dict[int, Table]:
+def _emptying(engine: Engine, buckets: dict[int, Table]) -> Rows:
+    """Lets go of each bucket once it has been read."""
+    size = engine.limits.bucket_bytes
+    parts = (part for bucket in list(buckets) for part in stream_of(engine, buckets.pop(bucket).pieces(size)).parts())
+    return Stream(engine, parts, sum(table.size // size + 1 for table in buckets.values()))
+
+
+def _deal(batches: Rows, bucket_of: Callable[[pl.DataFrame], pl.Series], together: int) -> dict[int, Table]:
+    """So many neighbouring buckets stay `together`."""
+
     def deal(frames: Iterable[pl.DataFrame], notes: Notes) -> list[tuple[int, Block]]:
         (frame,) = frames
-        places = bucket_of(frame).to_frame(_BUCKET).with_row_index(_POSITION).group_by(_BUCKET).agg(_POSITION)
+        places = (bucket_of(frame) // together).to_frame(_BUCKET).with_row_index(_POSITION)
+        places = places.group_by(_BUCKET).agg(_POSITION)
         places = places.sort(_BUCKET)  # a task that is run again must keep its blocks in the same order
         dealt, sizes = rearranged(frame, places[_POSITION].explode()), places[_POSITION].list.len().to_list()
         return list(zip(places[_BUCKET].to_list() or [0], notes.store.keep_slices(dealt, sizes or [0]), strict=True))
 
     buckets = defaultdict(list)
-    for bucket, block in chain.from_iterable(rebatch(rows, rows.engine.limits.bucket_bytes).results(deal)):
+    for bucket, block in chain.from_iterable(batches.results(deal)):
         buckets[bucket].append(block)
     tables = {bucket: Table(buckets[bucket]) for bucket in sorted(buckets)}
     return {bucket: table for bucket, table in tables.items() if table.height} or tables

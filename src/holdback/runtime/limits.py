@@ -20,6 +20,7 @@ class Limits(Struct, frozen=True):
     held_bytes: int  # of parked columns in memory; the rest spill
     shared_bytes: int = 0  # of a table that every task looks rows up in, if that is more than a bucket
     crowded_bytes: int = 1 << 62  # once the process has grown by this much, tasks run one at a time
+    piece_bytes: int = 70 << 10  # the least that is worth a write, a read and a record when a batch is dealt
 
     @property
     def fold_bytes(self) -> int:
@@ -28,7 +29,7 @@ class Limits(Struct, frozen=True):
 
     @classmethod
     def within(cls, memory: int, threads: int, lean_allocator: bool) -> Self:
-        """Unless it is set up as the command does it, Polars' allocator keeps nearly as much again as is used."""
+        """Unless `allocator.py` has set it up, the allocator keeps nearly as much again as is used."""
         working = max(memory - PROCESS_BYTES, LEAST_WORKING_BYTES)
         threads = max(1, min(threads, working // THREAD_BYTES))
         share = (working if lean_allocator else working * 4 // 7) // threads

@@ -12,13 +12,14 @@ from msgspec import structs
 from ray import ObjectRefGenerator
 from ray.exceptions import RayTaskError
 
+from holdback.allocator import lean_environment
 from holdback.errors import Error
 from holdback.runtime.blocks import Store
 from holdback.runtime.engine import Engine, Progress, Task
 from holdback.runtime.limits import Limits
 from holdback.runtime.notes import Notes
 from holdback.runtime.ray import cluster, worker
-from holdback.runtime.ray.objects import MemoryStore
+from holdback.runtime.ray.objects import BUNDLE_BYTES, MemoryStore
 from holdback.runtime.ray.parcels import Shared, pack, unpack
 from holdback.runtime.ray.waiting import Failed, interruptibly
 
@@ -26,7 +27,10 @@ RETRIES = 8  # a worker's death counts against every task that was sent to it
 _FETCHED_BUCKETS = 6  # a task that reads no more than this starts with its blocks at hand; any other fetches as it goes
 
 log = logging.getLogger("holdback")
-_remote = ray.remote(num_returns="streaming", max_retries=RETRIES)(worker.perform)
+_ENVIRONMENT = lean_environment() | {"POLARS_MAX_THREADS": "1"}  # Ray runs a worker for each CPU
+_remote = ray.remote(num_returns="streaming", max_retries=RETRIES, runtime_env={"env_vars": _ENVIRONMENT})(
+    worker.perform
+)
 
 
 class RayEngine(Engine):
@@ -40,7 +44,7 @@ class RayEngine(Engine):
         self.cpus = cpus
         self.setting = worker.Setting(str(Path.cwd()), log.getEffectiveLevel())
         self.running: set[ObjectRefGenerator] = set()
-        super().__init__(structs.replace(limits, threads=self._width()), on_task)
+        super().__init__(structs.replace(limits, threads=self._width(), piece_bytes=BUNDLE_BYTES), on_task)
 
     def store(self) -> Store:
         return MemoryStore()

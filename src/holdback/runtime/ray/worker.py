@@ -47,7 +47,6 @@ def perform(setting: Setting, task: bytes, ids: list[bytes], later: list[Ref], *
     The objects with these `ids` are either `given`, or to be fetched `later`, one at a time. The task has a thread of
     its own, so that this one can yield. This one also does the fetching, since it is the one that Ray can interrupt.
     """
-    os.environ.setdefault("POLARS_MAX_THREADS", "1")  # Ray runs a worker for each CPU
     with suppress(OSError):
         os.chdir(setting.folder)
     values, refs, errands = dict(zip(ids, given, strict=False)), dict(zip(ids, later, strict=False)), _Errands()
