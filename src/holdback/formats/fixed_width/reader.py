@@ -154,11 +154,8 @@ def _stripped(column: Column) -> pl.Expr:
         value = value.str.strip_chars()
         if column.pad == "0" and column.kind in NUMBERS:
             value = pl.when((value == "") & field.str.contains("0", literal=True)).then(pl.lit("0")).otherwise(value)
-    return (
-        pl.when(field != "").then(value).alias(column.name)
-        if column.multiple
-        else value.replace("", None).alias(column.name)
-    )
+    cell = pl.when(field != "").then(value) if column.multiple else value.replace("", None)
+    return cell.alias(column.name)
 
 
 def _broken(spans: dict[str, tuple[int, int]]) -> tuple[pl.Expr, pl.Expr]:

@@ -1,15 +1,17 @@
 """`split_to_rows`: a row for each occurrence of a field. The rows come a slice at a time, however they multiply."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
 from holdback.formats.input.config import SplitToRows
-from holdback.formats.input.fields import KEY, VALUE, Blame, Fields
+from holdback.formats.input.fields import KEY, VALUE, Fields
 from holdback.formats.input.reader import BROKEN, Block, ReadBlock, Records
 from holdback.formats.input.weights import slices
-from holdback.values import LINE
+from holdback.formats.schema import Column
 
 MAX_ROWS = 1_000_000  # made from one record
 
@@ -26,39 +28,44 @@ class Occurrences(NamedTuple):
     inner: pl.DataFrame  # the occurrences' own entries, under their new names; their `row` is a place in `rows`
 
 
-class Shape(Protocol):
+@dataclass(frozen=True)
+class Shape(ABC):
     """How one format's entries nest, and how they become cells."""
 
-    @property
-    def splits(self) -> Sequence[SplitToRows]: ...
+    columns: Sequence[Column]
+    splits: Sequence[SplitToRows]
+    extras: bool
 
-    def occurrences(self, fields: Fields, index: int, blame: Blame) -> Occurrences:
+    @abstractmethod
+    def occurrences(self, fields: Fields, index: int) -> Occurrences:
         """Of the field of the split at `index`."""
 
-    def cells(self, fields: Fields, blame: Blame) -> pl.DataFrame: ...
+    @abstractmethod
+    def cells(self, fields: Fields) -> pl.DataFrame: ...
 
 
-def fanned(fields: Fields, shape: Shape, budget: int, blame: Blame) -> Iterator[Block]:
+def fanned(parts: Iterable[Fields], shape: Shape, budget: int) -> Iterator[Block]:
     """The blocks count no lines of their own, so LINE must be that of the file."""
-    last, made = -1, 0
-    numbered = Fields(fields.records.with_row_index("record"), fields.entries)
-    for records, entries in _split(numbered, shape, 0, max(budget, _LEAST_BUDGET), blame):
-        counts = records.group_by("record", maintain_order=True).agg(pl.first(LINE), pl.len())
-        counts = counts.with_columns(pl.col("len") + (pl.col("record") == last) * made)
-        for line in counts.filter(pl.col("len") > MAX_ROWS)[LINE]:
-            fault = f"`split_to_rows` makes more than the limit of {MAX_ROWS:,} rows from one record"
-            raise blame(line, fault, "its entries multiply; read each of these fields with a Source of its own")
-        last, _, made = counts.row(-1)
-        yield ReadBlock(Records(shape.cells(Fields(records.drop("record"), entries), blame), 0))
+    for fields in parts:
+        last, made = -1, 0
+        numbered = fields._replace(records=fields.records.with_row_index("record"))
+        for records, entries, blame in _split(numbered, shape, 0, max(budget, _LEAST_BUDGET)):
+            counts = records.group_by("record", maintain_order=True).len()
+            counts = counts.with_columns(pl.col("len") + (pl.col("record") == last) * made)
+            for record in counts.filter(pl.col("len") > MAX_ROWS)["record"]:
+                fault = f"`split_to_rows` makes more than the limit of {MAX_ROWS:,} rows from one record"
+                remedy = "its entries multiply; read each of these fields with a Source of its own"
+                raise fields.fault(record, fault, remedy)
+            last, made = counts.row(-1)
+            yield ReadBlock(Records(shape.cells(Fields(records.drop("record"), entries, blame)), 0))
 
 
-def _split(fields: Fields, shape: Shape, index: int, budget: int, blame: Blame) -> Iterator[Fields]:
+def _split(fields: Fields, shape: Shape, index: int, budget: int) -> Iterator[Fields]:
     if index == len(shape.splits):
         yield fields
         return
     split, records = shape.splits[index], fields.records
-    ordered = Fields(records, fields.entries.with_row_index("order"))
-    outer, rows, inner = shape.occurrences(ordered, index, blame)
+    outer, rows, inner = shape.occurrences(fields._replace(entries=fields.entries.with_row_index("order")), index)
     if split.position_column is not None:
         outer, inner = (entries.filter(KEY.ne(split.position_column)) for entries in (outer, inner))
 
@@ -75,8 +82,8 @@ def _split(fields: Fields, shape: Shape, index: int, budget: int, blame: Blame) 
     # An array that a later split takes apart weighs far more then than as text.
     for offset, length in slices(weights, budget if split is shape.splits[-1] else budget // 16):
         part = plan.slice(offset, length).with_row_index("row")
-        made = Fields(records[part["parent"]], _entries(part, outer, inner, split))
-        yield from _split(made, shape, index + 1, budget, blame)
+        made = Fields(records[part["parent"]], _entries(part, outer, inner, split), fields.blame)
+        yield from _split(made, shape, index + 1, budget)
 
 
 def _weights(plan: pl.DataFrame, entries: pl.DataFrame, owner: str) -> pl.Series:

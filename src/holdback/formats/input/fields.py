@@ -11,7 +11,7 @@ from holdback.formats.input.decoding import check_encoding
 from holdback.formats.input.files import InputFile
 from holdback.formats.input.reader import MAX_RECORD_BYTES
 from holdback.formats.input.text import TextFile
-from holdback.values import EXTRAS, MAP
+from holdback.values import EXTRAS, LINE, MAP
 from holdback.values.series import listed, nulls
 
 MAX_DEPTH = 128
@@ -28,6 +28,10 @@ type Blame = Callable[[int, str, str], Fatal]  # from a record's LINE, a fault a
 class Fields(NamedTuple):
     records: pl.DataFrame  # LINE, and the columns that mark broken lines
     entries: pl.DataFrame  # `row` (a place in `records`), `key` and `value`, in the input's order
+    blame: Blame
+
+    def fault(self, row: int, fault: str, remedy: str) -> Fatal:
+        return self.blame(self.records[LINE][row], fault, remedy)
 
 
 def unicode_file(file: InputFile) -> TextFile:

@@ -24,6 +24,7 @@ from holdback.formats.input.config import SplitToRows
 from holdback.formats.input.files import InputFile
 from holdback.formats.schema import Column
 from holdback.values.hidden import hidden
+from holdback.values.series import nulls
 
 MAX_RECORD_BYTES = 16 * 2**20
 
@@ -41,6 +42,15 @@ def json_cell(boxed: pl.Expr) -> pl.Expr:
 
 def native_cell(boxed: pl.Expr) -> pl.Expr:
     return pl.struct(native=boxed)
+
+
+def with_broken(records: pl.DataFrame, broken: Sequence[tuple[int, str, str]]) -> pl.DataFrame:
+    """`broken` has a row, its fault and its text for each broken line."""
+    if not broken:
+        return records
+    rows, faults, texts = zip(*broken, strict=True)
+    blank = nulls(records.height)
+    return records.hstack([blank.alias(BROKEN).scatter(rows, faults), blank.alias(BROKEN_TEXT).scatter(rows, texts)])
 
 
 class Records(NamedTuple):

@@ -38,25 +38,21 @@ class Reader(FormatReader):
         self.path = _keys(self.options)
 
     def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:
-        if self.reading.split_to_rows:
-            for fields in self.fields(file, block_bytes):
-                yield from fanned(fields, self._shape(extras), block_bytes, partial(fault_at, file.path))
-        else:
-            for parser, piece, skipped in self._pieces(file, block_bytes, extras):
-                yield TextBlock(piece, parser, skipped, by_lines=not parser.in_array)
+        shape = JsonShape(self.reading.columns, self.reading.split_to_rows, extras)
+        if shape.splits:
+            return fanned(self.fields(file, block_bytes), shape, block_bytes)
+        pieces = self._pieces(file, block_bytes, shape)
+        return (TextBlock(piece, parser, skipped, by_lines=not parser.in_array) for parser, piece, skipped in pieces)
 
     def fields(self, file: InputFile, block_bytes: int) -> Iterator[Fields]:
         """The records before any split, with the lines of the file. A value is its JSON text."""
-        before = 0
-        for parser, piece, skipped in self._pieces(file, block_bytes, extras=True):
-            (records, entries), lines = parser.fields(piece)
-            yield Fields(records.with_columns(pl.col(LINE) + before + skipped), entries)
+        shape, before = JsonShape(self.reading.columns, self.reading.split_to_rows, extras=True), 0
+        for parser, piece, skipped in self._pieces(file, block_bytes, shape):
+            (records, entries, _), lines = parser.fields(piece)
+            yield Fields(records.with_columns(pl.col(LINE) + before + skipped), entries, partial(fault_at, file.path))
             before += skipped + lines
 
-    def _shape(self, extras: bool) -> JsonShape:
-        return JsonShape(self.reading.columns, self.reading.split_to_rows, extras)
-
-    def _pieces(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[tuple[JsonParser, Piece, int]]:
+    def _pieces(self, file: InputFile, block_bytes: int, shape: JsonShape) -> Iterator[tuple[JsonParser, Piece, int]]:
         """Each piece, with the number of line ends between it and the one before."""
         with unicode_file(file).open() as text:
             cursor, size, form = Cursor(text), piece_bytes(block_bytes), self.options.format
@@ -69,7 +65,7 @@ class Reader(FormatReader):
                 _refuse_spread_object(text, cursor.at)
                 self._note_wrapper(text, cursor.at)
                 pieces = text.pieces(cursor.at, size, _JsonLines())
-            parser = JsonParser(self._shape(extras), in_array)
+            parser = JsonParser(shape, in_array)
             for piece in pieces:
                 yield parser, piece, cursor.skipped_lines()
 

@@ -7,24 +7,14 @@ import msgspec
 import polars as pl
 from msgspec import Raw, Struct
 
-from holdback.formats.input.fields import (
-    MAX_DEPTH,
-    MAX_VALUES,
-    TOO_DEEP,
-    TOO_LARGE,
-    VALUE,
-    Blame,
-    Fields,
-    with_line_feeds,
-)
-from holdback.formats.input.reader import BROKEN, BROKEN_TEXT, MAX_RECORD_BYTES, Records
+from holdback.formats.input.fields import MAX_DEPTH, MAX_VALUES, TOO_DEEP, TOO_LARGE, VALUE, Fields, with_line_feeds
+from holdback.formats.input.reader import MAX_RECORD_BYTES, Records, with_broken
 from holdback.formats.input.text import Piece
 from holdback.formats.json.shape import JsonShape
 from holdback.formats.json.syntax import SMALLER, count_values, depth_of, explained
 from holdback.formats.json.uniform import uniform_values
 from holdback.formats.json.values import members
 from holdback.values import LINE
-from holdback.values.series import nulls
 
 _object = msgspec.json.Decoder(dict[str, Raw]).decode
 _items = msgspec.json.Decoder(list[Raw]).decode
@@ -39,7 +29,7 @@ class JsonParser(Struct, frozen=True):
         if uniform := uniform_values(data, self.in_array, self.shape.declared_objects):
             cells = self.shape.uniform_cells(*uniform)
         else:
-            cells = self.shape.cells(self._fields(data, piece), piece.blame)
+            cells = self.shape.cells(self._fields(data, piece))
         return Records(cells, data.count(b"\n"))
 
     def fields(self, piece: Piece) -> tuple[Fields, int]:
@@ -48,26 +38,26 @@ class JsonParser(Struct, frozen=True):
         return self._fields(data, piece), data.count(b"\n")
 
     def _fields(self, data: bytes, piece: Piece) -> Fields:
-        blame = piece.blame
         texts = _array_items(data, piece) if self.in_array else enumerate(data.split(b"\n"), 1)
         objects, lines, broken = [], [], []
         for line, text in filter(itemgetter(1), texts):
             if len(text) > MAX_VALUES and (len(text) > MAX_RECORD_BYTES or count_values(text) > MAX_VALUES):
-                raise blame(line, TOO_LARGE, SMALLER)
+                raise piece.blame(line, TOO_LARGE, SMALLER)
             try:
                 objects.append(_object(text.replace(b"\n", b" ")))
             except RecursionError:
-                raise blame(line, TOO_DEEP, "correct the file there") from None
+                raise piece.blame(line, TOO_DEEP, "correct the file there") from None
             except msgspec.DecodeError as error:
                 if not text.strip():
                     continue
                 broken.append((len(objects), self._fault(error), text.decode()))
                 objects.append({})
             lines.append(line)
-        fields = Fields(_records(lines, broken), members(objects))
+        records = with_broken(pl.Series(LINE, lines, pl.UInt32).to_frame(), broken)
+        fields = Fields(records, members(objects), piece.blame)
         del objects
-        _check_depth(fields, blame)
-        return Fields(fields.records, self.shape.flattened(fields, 0, blame))
+        _check_depth(fields)
+        return self.shape.flattened(fields, 0)
 
     def _fault(self, error: msgspec.DecodeError) -> str:
         if isinstance(error, msgspec.ValidationError):
@@ -95,18 +85,9 @@ def _array_items(data: bytes, piece: Piece) -> Iterator[tuple[int, bytes]]:
         yield line, item
 
 
-def _records(lines: list[int], broken: list[tuple[int, str, str]]) -> pl.DataFrame:
-    records = pl.Series(LINE, lines, pl.UInt32).to_frame()
-    if not broken:
-        return records
-    rows, faults, texts = zip(*broken, strict=True)
-    blank = nulls(len(lines))
-    return records.hstack([blank.alias(BROKEN).scatter(rows, faults), blank.alias(BROKEN_TEXT).scatter(rows, texts)])
-
-
-def _check_depth(fields: Fields, blame: Blame) -> None:
+def _check_depth(fields: Fields) -> None:
     long = fields.entries.filter(VALUE.str.len_bytes() >= 2 * MAX_DEPTH)
     doubtful = long.filter(VALUE.str.count_matches(r"[\[{]") >= MAX_DEPTH)
     for row, value in doubtful.select("row", VALUE.cast(pl.Binary)).iter_rows():
         if depth_of(value) >= MAX_DEPTH:
-            raise blame(fields.records[LINE][row], TOO_DEEP, "correct the file there")
+            raise fields.fault(row, TOO_DEEP, "correct the file there")

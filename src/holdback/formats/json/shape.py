@@ -1,32 +1,23 @@
 """From JSON objects to dotted fields, and from those to cells."""
 
-from collections.abc import Sequence
-
 import polars as pl
-from msgspec import Struct
 
-from holdback.formats.input.config import SplitToRows
-from holdback.formats.input.fanning import Occurrences
-from holdback.formats.input.fields import KEY, MAX_NAME_BYTES, ROW, VALUE, Blame, Fields, by_field, extras_of, repeats
+from holdback.formats.input.fanning import Occurrences, Shape
+from holdback.formats.input.fields import KEY, MAX_NAME_BYTES, ROW, VALUE, Fields, by_field, extras_of, repeats
 from holdback.formats.input.header import extras_column
 from holdback.formats.json.values import boxes_of, cells_of, members_of, occurrences_in
-from holdback.formats.schema import Column
-from holdback.values import LINE, Kind
+from holdback.values import Kind
 from holdback.values.series import listed, nulls, spread
 
 _IS_OBJECT = VALUE.str.starts_with("{")
 
 
-class JsonShape(Struct, frozen=True):
-    columns: Sequence[Column]
-    splits: Sequence[SplitToRows]
-    extras: bool
-
+class JsonShape(Shape):
     @property
     def declared_objects(self) -> list[str]:
         return [str(column.field) for column in self.columns if column.kind in (Kind.MAP, Kind.ANY)]
 
-    def flattened(self, fields: Fields, done: int, blame: Blame) -> pl.DataFrame:
+    def flattened(self, fields: Fields, done: int) -> Fields:
         """Objects give way to their members, except those that are declared or that a split after `done` names."""
         whole = self.declared_objects + [str(split.field) for split in self.splits[done:]]
         entries = fields.entries
@@ -35,17 +26,17 @@ class JsonShape(Struct, frozen=True):
             parents = entries.filter(opened)
             for row in parents.filter(KEY.str.len_bytes() > MAX_NAME_BYTES)["row"]:
                 fault = f"the dotted name of an object is longer than the limit of {MAX_NAME_BYTES} bytes"
-                raise blame(fields.records[LINE][row], fault, "declare its outermost key as a column of type map")
+                raise fields.fault(row, fault, "declare its outermost key as a column of type map")
             inner = members_of(parents["value"])
             children = parents[inner["row"]].with_columns(key=KEY + "." + inner["key"], value=inner["value"])
             entries = entries.filter(~opened).merge_sorted(children, "place").drop("place")
-        return entries
+        return fields._replace(entries=entries)
 
-    def occurrences(self, fields: Fields, index: int, blame: Blame) -> Occurrences:
-        split, (records, entries) = self.splits[index], fields
+    def occurrences(self, fields: Fields, index: int) -> Occurrences:
+        split, (records, entries, blame) = self.splits[index], fields
         name = str(split.field)
         holders = entries.filter(KEY.eq(name))
-        _refuse_clash(Fields(records, holders), blame)
+        _refuse_clash(holders, fields)
         found = occurrences_in(holders["value"])
         items = holders[found["row"]].with_columns(found["value"])
         rows, items = items["row"], items.drop("row").with_row_index("row")
@@ -57,21 +48,20 @@ class JsonShape(Struct, frozen=True):
         else:
             own = own.with_columns(key=name + "." + KEY)
         inner = pl.concat([inner, own]).sort("row", maintain_order=True)
-        return Occurrences(
-            entries.filter(KEY.ne(name)), rows, self.flattened(Fields(records[rows], inner), index + 1, blame)
-        )
+        flat = self.flattened(Fields(records[rows], inner, blame), index + 1)
+        return Occurrences(entries.filter(KEY.ne(name)), rows, flat.entries)
 
-    def cells(self, fields: Fields, blame: Blame) -> pl.DataFrame:
-        records, entries = fields
-        declared, others = by_field(entries, [column.field for column in self.columns])
+    def cells(self, fields: Fields) -> pl.DataFrame:
+        records = fields.records
+        declared, others = by_field(fields.entries, [column.field for column in self.columns])
         # No object has a key twice, so only a name with a dot can stand twice.
-        _refuse_clash(Fields(records, others.filter(KEY.str.contains(".", literal=True))), blame)
+        _refuse_clash(others.filter(KEY.str.contains(".", literal=True)), fields)
         cells = []
         for column in self.columns:
             found = declared[column.field]
             if "." in column.field and not found["row"].is_unique().all():
                 if not column.multiple:
-                    _refuse_clash(Fields(records, found.with_columns(key=pl.lit(str(column.field)))), blame)
+                    _refuse_clash(found.with_columns(key=pl.lit(str(column.field))), fields)
                 found = _merged(found, records.height)
             cells.append(cells_of(spread(found["value"], found["row"], records.height), column).alias(column.name))
         if self.extras:
@@ -99,7 +89,7 @@ def _merged(found: pl.DataFrame, height: int) -> pl.DataFrame:
     return pl.concat([merged, found]).unique("row", keep="first").sort("row")
 
 
-def _refuse_clash(fields: Fields, blame: Blame) -> None:
-    for row, key in repeats(fields.entries).select("row", "key").head(1).iter_rows():
+def _refuse_clash(entries: pl.DataFrame, fields: Fields) -> None:
+    for row, key in repeats(entries).select("row", "key").head(1).iter_rows():
         remedy = "rename one of the keys, or declare that field with `multiple: true` to get both values"
-        raise blame(fields.records[LINE][row], f"two keys flatten to the one name `{key[:80]}`", remedy)
+        raise fields.fault(row, f"two keys flatten to the one name `{key[:80]}`", remedy)

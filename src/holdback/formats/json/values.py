@@ -27,7 +27,7 @@ _TEXT = pl.first()
 def members(objects: Sequence[dict[str, Raw]]) -> pl.DataFrame:
     """`row` (a place in `objects`), `key` and `value`."""
     keys = pl.Series(list(chain.from_iterable(objects)), dtype=pl.String)
-    values = texts_of(chain.from_iterable(map(dict.values, objects)))
+    values = _texts(chain.from_iterable(map(dict.values, objects)))
     return pl.DataFrame({"row": _owners(objects), "key": keys, "value": values})
 
 
@@ -35,19 +35,19 @@ def members_of(objects: pl.Series) -> pl.DataFrame:
     return members(_decoded(objects, dict[str, Raw]))
 
 
-def items_of(arrays: pl.Series) -> pl.DataFrame:
+def _items(arrays: pl.Series) -> pl.DataFrame:
     """`row` (a place in `arrays`) and `value`."""
     lists = _decoded(arrays, list[Raw])
-    return pl.DataFrame({"row": _owners(lists), "value": texts_of(chain.from_iterable(lists))})
+    return pl.DataFrame({"row": _owners(lists), "value": _texts(chain.from_iterable(lists))})
 
 
 def occurrences_in(values: pl.Series) -> pl.DataFrame:
-    """As `items_of`, where null has no items and any other value that is no array is one."""
+    """As `_items`, where null has no items and any other value that is no array is one."""
     lone = pl.when(_TEXT.eq("null")).then(pl.lit("[]")).otherwise("[" + _TEXT + "]")
-    return items_of(mended(values, ~values.str.starts_with("["), lambda others: evaluate(others, lone)))
+    return _items(mended(values, ~values.str.starts_with("["), lambda others: evaluate(others, lone)))
 
 
-def texts_of(values: Iterable[Raw]) -> pl.Series:
+def _texts(values: Iterable[Raw]) -> pl.Series:
     lines = one_text(msgspec.json.Encoder().encode_lines(values))
     return lines.str.split("\n").explode()[:-1]
 
@@ -66,7 +66,7 @@ def cells_of(values: pl.Series, column: Column) -> pl.Series:
         return values == "true"
     is_string = values.str.starts_with('"')
     if is_string.all() or (kind is Kind.DECIMAL and (values < ":").all()):  # quotes, signs and digits sort lower
-        return mended(values, is_string, strings_of)
+        return mended(values, is_string, _strings)
     return evaluate(boxes_of(values, kind), json_cell(_TEXT))
 
 
@@ -77,7 +77,7 @@ def boxes_of(values: pl.Series, kind: Kind = Kind.ANY, of_items: bool = False) -
     levels = []
     while len(values):
         arrays, objects = (values.str.starts_with(opener).arg_true() for opener in "[{")
-        items, entries = items_of(values.gather(arrays)), members_of(values.gather(objects))
+        items, entries = _items(values.gather(arrays)), members_of(values.gather(objects))
         levels.append((_scalars(values, kind), arrays, items["row"], objects, entries.drop("value")))
         values = pl.concat([items["value"], entries["value"]])
         kind, of_items = kind if of_items else Kind.ANY, False
@@ -98,7 +98,7 @@ def _scalars(values: pl.Series, kind: Kind) -> pl.Series:
     """Boxes. Containers are left null, and their text is let go."""
     boxes = nulls(len(values))
     for where, boxed in (
-        (values.str.starts_with('"'), lambda quoted: TAGS[Kind.STRING] + strings_of(quoted)),
+        (values.str.starts_with('"'), lambda quoted: TAGS[Kind.STRING] + _strings(quoted)),
         ((values >= "-") & (values < ":"), lambda digits: _numbers(digits, kind)),
         ((values == "true") | (values == "false"), lambda words: TAGS[Kind.BOOL] + words),
     ):
@@ -127,7 +127,7 @@ def _other_number(kind: Kind) -> pl.Expr:
     return held.fill_null(TAGS[Kind.FLOAT if kind is Kind.STRING else Kind.STRING] + _TEXT)
 
 
-def strings_of(quoted: pl.Series) -> pl.Series:
+def _strings(quoted: pl.Series) -> pl.Series:
     bare = quoted.str.slice(1).str.head(-1)
     escaped = quoted.str.contains("\\", literal=True).arg_true()
     return bare.scatter(escaped, pl.Series(_decoded(quoted.gather(escaped), str))) if len(escaped) else bare

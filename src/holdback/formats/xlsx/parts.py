@@ -4,6 +4,7 @@ from html import escape
 
 from holdback.values.types import MAX_SCALE
 
+MAX_ROWS = 1_048_576  # Excel's own
 SHEET = "xl/worksheets/sheet1.xml"
 
 # A cell's style is its place in this list, counting from 1. Decimals have one for each scale.

@@ -7,12 +7,12 @@ import polars as pl
 
 from holdback.errors import Fatal, did_you_mean
 from holdback.formats.xlsx.markup import elements, texts_in
+from holdback.formats.xlsx.parts import MAX_ROWS
 from holdback.formats.xlsx.values import EMPTY, boxes_of
 from holdback.formats.xlsx.workbook import MIB, Workbook
 from holdback.values import Kind
 from holdback.values.boxes import TAGS
 
-MAX_ROWS = 1_048_576  # Excel's own
 MAX_HELD_TEXT_BYTES = 128 * MIB  # a workbook lists its distinct texts apart from the cells, so they stay in memory
 
 _INDEX, _ROW = pl.int_range(pl.len()), pl.col("row")
@@ -46,6 +46,10 @@ def rows_of(cells: pl.DataFrame) -> Iterator[tuple[int, list[str]]]:
     for line, positions, boxes in cells.group_by("line", maintain_order=True).agg("position", "shown").iter_rows():
         row = dict(zip(positions, boxes, strict=True))
         yield line, [row.get(position, EMPTY) for position in range(max(row) + 1)]
+
+
+def texts_of(cells: pl.DataFrame) -> Iterator[tuple[int, list[str]]]:
+    return ((line, [box[1:] for box in boxes]) for line, boxes in rows_of(cells))
 
 
 def _written_cells(markup: pl.Series, rows: pl.Series, book: Workbook) -> pl.DataFrame:

@@ -26,7 +26,7 @@ def boxes_of(cells: pl.DataFrame, shared: pl.Series, day_zero: datetime) -> tupl
             case "n" if display == "number":
                 values = _numbers(texts)
             case "n":
-                values = _times(texts.str.strip_chars().cast(pl.Float64), display, day_zero)
+                values = _times(_parsed(texts), display, day_zero)
                 values = values.fill_null(_numbers(texts)) if values.has_nulls() else values
             case "s":
                 values = shared.gather(texts.str.strip_chars().cast(pl.UInt32))
@@ -42,9 +42,11 @@ def boxes_of(cells: pl.DataFrame, shared: pl.Series, day_zero: datetime) -> tupl
 
 def _numbers(texts: pl.Series) -> pl.Series:
     whole = evaluate(texts, box(_TEXT.cast(pl.Int64, strict=False), INT))
-    return mended(
-        whole.fill_null(texts), whole.is_null(), lambda rest: _floats(rest.str.strip_chars().cast(pl.Float64))
-    )
+    return mended(whole.fill_null(texts), whole.is_null(), lambda others: _floats(_parsed(others)))
+
+
+def _parsed(texts: pl.Series) -> pl.Series:
+    return texts.str.strip_chars().cast(pl.Float64)
 
 
 def _floats(numbers: pl.Series) -> pl.Series:
@@ -66,13 +68,10 @@ def _times(days: pl.Series, display: str, day_zero: datetime) -> pl.Series:
     if day_zero.year < 1900:
         elapsed += elapsed.is_between(_DAY, _FALSE_LEAP_DAY * _DAY, "left").cast(pl.Int64) * _DAY
     first, last = ((moment - day_zero).total_seconds() * 1000 for moment in (datetime.min, datetime.max))
-    moments = evaluate(
-        elapsed, day_zero + pl.duration(milliseconds=pl.when(_TEXT.is_between(first, last, "left")).then(_TEXT))
-    )
-    timed, of_no_day = (
-        ((elapsed % _DAY != 0) | (display != "date")).arg_true(),
-        elapsed.is_between(0, _DAY, "left").arg_true(),
-    )
+    in_range = pl.when(_TEXT.is_between(first, last, "left")).then(_TEXT)
+    moments = evaluate(elapsed, day_zero + pl.duration(milliseconds=in_range))
+    timed = ((elapsed % _DAY != 0) | (display != "date")).arg_true()
+    of_no_day = elapsed.is_between(0, _DAY, "left").arg_true()
     boxes = TAGS[Kind.DATE] + as_text(moments.dt.date(), DATE)
     boxes.scatter(timed, TAGS[Kind.DATETIME] + as_text(moments.gather(timed), DATETIME))
     return boxes.scatter(of_no_day, evaluate(elapsed.gather(of_no_day), _clock(_TEXT)))

@@ -23,11 +23,11 @@ from holdback.formats.output.series import by_kind, choose, concat
 from holdback.formats.output.streams import Stream
 from holdback.formats.output.table import Field, Table
 from holdback.formats.xlsx import parts
+from holdback.formats.xlsx.parts import MAX_ROWS
 from holdback.formats.xml.syntax import FORBIDDEN, IN_TEXT, escaped
 from holdback.values import Kind, Type
 from holdback.values.series import nulls
 
-MAX_ROWS = 1_048_576
 MAX_CELL_CHARACTERS = 32_767
 MAX_SHEET_BYTES = ZIP64_LIMIT - 2**16  # beyond it the archive needs an extension that not every spreadsheet reads
 

@@ -2,9 +2,10 @@
 
 import polars as pl
 
-from holdback.formats.input.fields import KEY, MAX_NAME_BYTES, VALUE, Blame, Fields
+from holdback.formats.input.fields import KEY, MAX_NAME_BYTES, VALUE, Fields
+from holdback.formats.xml.cutter import Run
 from holdback.formats.xml.syntax import resolved
-from holdback.formats.xml.tags import DEPTH, NAME, OPENS, TAG, TEXT, WHITE, Run
+from holdback.formats.xml.tags import DEPTH, OPENS, TAG, TEXT, WHITE
 from holdback.values import LINE
 
 # An entry is an element, an attribute or, with neither of these flags, the text of an element that has attributes.
@@ -16,9 +17,9 @@ _ELEMENT, _LEVEL = pl.col("element"), pl.col("level")
 _ATTRIBUTE = f"""[^{WHITE}=]+[{WHITE}]*=[{WHITE}]*(?:"[^"]*"|'[^']*')"""
 
 
-def fields_of(run: Run, attribute_prefix: str, blame: Blame) -> Fields:
+def fields_of(run: Run, attribute_prefix: str) -> Fields:
     tags = run.tags.with_row_index("element")
-    elements = _with_keys(_elements(tags), run, blame)
+    elements = _with_keys(_elements(tags), run)
     has_attributes = pl.col("has_attributes")
     holder = pl.col("has_children") & VALUE.is_null()
     inner = elements.filter(_LEVEL > 0)
@@ -28,7 +29,7 @@ def fields_of(run: Run, attribute_prefix: str, blame: Blame) -> Fields:
         attributes = _attributes(bearers, attribute_prefix).with_columns(starts=True, holder=False)
         entries = pl.concat([marks.with_columns(starts=True, holder=True), attributes, entries])
         entries = entries.sort("element", maintain_order=True)
-    return Fields(run.records, entries.drop("element"))
+    return Fields(run.records, entries.drop("element"), run.blame)
 
 
 def _elements(tags: pl.DataFrame) -> pl.DataFrame:
@@ -52,7 +53,7 @@ def _elements(tags: pl.DataFrame) -> pl.DataFrame:
     return elements.with_columns(value=resolved(elements["value"].str.strip_chars(WHITE)))
 
 
-def _with_keys(elements: pl.DataFrame, run: Run, blame: Blame) -> pl.DataFrame:
+def _with_keys(elements: pl.DataFrame, run: Run) -> pl.DataFrame:
     keys, levels = elements["name"].clone(), elements["level"]
     above = (levels == 1).arg_true()
     for level in range(2, elements.select(_LEVEL.max()).item() + 1):
@@ -61,9 +62,9 @@ def _with_keys(elements: pl.DataFrame, run: Run, blame: Blame) -> pl.DataFrame:
         prefixes = keys.gather(parents)
         for parent in parents.filter(prefixes.str.len_bytes() > MAX_NAME_BYTES).head(1):
             fault = f"the dotted name of an element is longer than the limit of {MAX_NAME_BYTES} bytes"
-            raise blame(run.records[LINE][elements["row"][parent]], fault, "lengthen `record_path`")
+            raise run.blame(run.records[LINE][elements["row"][parent]], fault, "lengthen `record_path`")
         keys, above = keys.scatter(places, prefixes + "." + keys.gather(places)), places
-    return elements.with_columns(key=keys).drop(NAME.meta.output_name())
+    return elements.with_columns(key=keys).drop("name")
 
 
 def _attributes(elements: pl.DataFrame, prefix: str) -> pl.DataFrame:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from functools import partial
 from typing import Literal
 
 import polars as pl
@@ -12,14 +11,15 @@ from holdback.config import Model
 from holdback.errors import Refused
 from holdback.formats.input.fanning import fanned
 from holdback.formats.input.fields import Fields, piece_bytes
-from holdback.formats.input.files import InputFile, fault_at
+from holdback.formats.input.files import InputFile
 from holdback.formats.input.reader import Block, FormatReader, Reading, Records
 from holdback.formats.schema import Column
+from holdback.formats.xml.cutter import Cutter, Run
 from holdback.formats.xml.document import Document, xml_file
 from holdback.formats.xml.fields import HAS_TEXT, fields_of
 from holdback.formats.xml.shape import XmlShape
 from holdback.formats.xml.syntax import NAME
-from holdback.formats.xml.tags import DEPTH, Cutter, Run
+from holdback.formats.xml.tags import DEPTH
 from holdback.values import LINE
 
 _warn = logging.getLogger("holdback").warning
@@ -44,14 +44,12 @@ class Reader(FormatReader):
     def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:
         shape = XmlShape(self.reading.columns, self.reading.split_to_rows, extras)
         if shape.splits:
-            for fields in self.fields(file, block_bytes):
-                yield from fanned(fields, shape, block_bytes, partial(fault_at, file.path))
-        else:
-            yield from (_Block(run, self.prefix, shape, file.path) for run in self._runs(file, block_bytes))
+            return fanned(self.fields(file, block_bytes), shape, block_bytes)
+        return (_Block(run, self.prefix, shape) for run in self._runs(file, block_bytes))
 
     def fields(self, file: InputFile, block_bytes: int) -> Iterator[Fields]:
         """The records before any split."""
-        return (fields_of(run, self.prefix, partial(fault_at, file.path)) for run in self._runs(file, block_bytes))
+        return (fields_of(run, self.prefix) for run in self._runs(file, block_bytes))
 
     def _runs(self, file: InputFile, block_bytes: int) -> Iterator[Run]:
         found = warned = False
@@ -75,15 +73,13 @@ class _Block(Struct, frozen=True):
     run: Run
     attribute_prefix: str
     shape: XmlShape
-    path: str
 
     @property
     def size(self) -> int:
         return int(self.run.tags.estimated_size())
 
     def read(self) -> Records:
-        blame = partial(fault_at, self.path)
-        return Records(self.shape.cells(fields_of(self.run, self.attribute_prefix, blame), blame), 0)
+        return Records(self.shape.cells(fields_of(self.run, self.attribute_prefix)), 0)
 
 
 def _names(path: str | None) -> list[str]:

@@ -1,29 +1,21 @@
 """From the dotted fields of XML records to cells."""
 
-from collections.abc import Sequence
-
 import polars as pl
-from msgspec import Struct
 
-from holdback.formats.input.config import SplitToRows
-from holdback.formats.input.fanning import Occurrences
-from holdback.formats.input.fields import KEY, ROW, VALUE, Blame, Fields, by_field, extras_of, repeats
+from holdback.formats.input.fanning import Occurrences, Shape
+from holdback.formats.input.fields import KEY, ROW, VALUE, Fields, by_field, extras_of, repeats
 from holdback.formats.input.reader import native_cell
 from holdback.formats.schema import Column
 from holdback.formats.xml.fields import HOLDER, STARTS
-from holdback.values import ARRAY, FLOAT, LINE, Kind, box
+from holdback.values import ARRAY, FLOAT, Kind, box
 from holdback.values.boxes import TAGS
 from holdback.values.series import evaluate, listed, mended, spread
 
 _FLOAT = r"^-?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
 
 
-class XmlShape(Struct, frozen=True):
-    columns: Sequence[Column]
-    splits: Sequence[SplitToRows]
-    extras: bool
-
-    def occurrences(self, fields: Fields, index: int, blame: Blame) -> Occurrences:
+class XmlShape(Shape):
+    def occurrences(self, fields: Fields, index: int) -> Occurrences:
         split = self.splits[index]
         name = str(split.field)
         is_start = KEY.eq(name) & STARTS
@@ -34,14 +26,12 @@ class XmlShape(Struct, frozen=True):
         rows = inner.filter(is_start)["row"]
         inner = inner.with_columns(row=is_start.cum_sum() - 1)
         if split.mode == "extract":
-            last_part = pl.lit(name.rpartition(".")[2])
-            inner = inner.with_columns(
-                key=pl.when(KEY.eq(name)).then(last_part).otherwise(KEY.str.slice(len(name) + 1))
-            )
+            last_part, rest = pl.lit(name.rpartition(".")[2]), KEY.str.slice(len(name) + 1)
+            inner = inner.with_columns(key=pl.when(KEY.eq(name)).then(last_part).otherwise(rest))
         later = [str(other.field) for other in self.splits[index + 1 :]]
         return Occurrences(outer, rows, inner.filter(~HOLDER | KEY.is_in(pl.Series(later, dtype=pl.String).implode())))
 
-    def cells(self, fields: Fields, blame: Blame) -> pl.DataFrame:
+    def cells(self, fields: Fields) -> pl.DataFrame:
         records, entries = fields.records, fields.entries.filter(~HOLDER.fill_null(False))
         declared, others = by_field(entries, [column.field for column in self.columns])
         repeated = [repeats(others).drop_nulls("value").select("row", "key").head(1)]
@@ -56,10 +46,10 @@ class XmlShape(Struct, frozen=True):
             remedy = (
                 "declare it with `multiple: true`; for a row each, name its element in `record_path` or `split_to_rows`"
             )
-            raise blame(records[LINE][row], f"the field `{key[:80]}` is repeated in one record", remedy)
+            raise fields.fault(row, f"the field `{key[:80]}` is repeated in one record", remedy)
         if self.extras:
             others = others.filter(VALUE.is_not_null())
-            cells.append(extras_of(others, inferred(others["value"]), records.height))
+            cells.append(extras_of(others, _inferred(others["value"]), records.height))
         return records.hstack(cells)
 
 
@@ -68,10 +58,10 @@ def _cells(values: pl.Series, rows: pl.Series, height: int, column: Column) -> p
     if column.kind is not Kind.ANY:
         return arrange(values, rows, height)
     boxed = box(pl.first(), ARRAY) if column.multiple else pl.first()
-    return evaluate(arrange(inferred(values), rows, height), native_cell(boxed))
+    return evaluate(arrange(_inferred(values), rows, height), native_cell(boxed))
 
 
-def inferred(texts: pl.Series) -> pl.Series:
+def _inferred(texts: pl.Series) -> pl.Series:
     """Boxes. A text is an int only if it would be written back as it is."""
     text = pl.first()
     is_int = text.cast(pl.Int64, strict=False).cast(pl.String) == text

@@ -63,7 +63,7 @@ def _reader(implied: Format, options: dict[str, Option]) -> Any:
 def _entries(file: InputFile, implied: Format, options: dict[str, Option]) -> tuple[pl.DataFrame, int]:
     """With the number of sound records."""
     taken, offset, rows, size = [], 0, 0, 0
-    for records, entries in _reader(implied, options).fields(file, _FEW_BYTES):
+    for records, entries, _ in _reader(implied, options).fields(file, _FEW_BYTES):
         taken.append(entries.with_columns(pl.col("row") + offset))
         offset, size = offset + records.height, size + int(entries.estimated_size())
         rows += records[BROKEN].null_count() if BROKEN in records else records.height
