@@ -159,9 +159,8 @@ class Discovery:
         elif "*" in name:
             remedy = "a pattern goes under `glob`, in place of `path`"
         at = None if shown(name) != name else name
-        return Refused(
-            f"the Source `{self.node}` cannot read {shown(path)}: {reason}", code="E216", at=at, remedy=remedy
-        )
+        fault = f"the Source `{self.node}` cannot read {shown(path)}: {reason}"
+        return Refused(fault, code="E216", at=at, remedy=remedy)
 
     def _report_no_match(self) -> None:
         asked = self.config.glob or self.config.regex or ", ".join(self.named)

@@ -73,9 +73,8 @@ class InputFile(Struct, frozen=True):
     @property
     def is_plain(self) -> bool:
         """Whether any part of it can be read directly from the local disk."""
-        return (self.frame is None and self.storage_options is None and self.member is None) and not compression_of(
-            self.location
-        )
+        is_local_file = self.frame is None and self.storage_options is None and self.member is None
+        return is_local_file and not compression_of(self.location)
 
     def head(self, size: int) -> bytes:
         with self.open() as stream:

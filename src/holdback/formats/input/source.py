@@ -127,27 +127,24 @@ def _format(config: SourceFormat, named: list[str], node: str) -> Format:
         raise Refused(f"the Source `{node}` needs a `type`", at=node, remedy="add one, as in `type: csv`")
     first, *others = (choose_format(config.type, path, config.options) for path in paths or [""])
     if any(other != first for other in others):
-        raise Refused(
-            f"the `paths` of the Source `{node}` differ in format", at=node, remedy="give each its own Source"
-        )
+        fault = f"the `paths` of the Source `{node}` differ in format"
+        raise Refused(fault, at=node, remedy="give each its own Source")
     return first
 
 
 def _refuse_unsupported(config: SourceFormat, node: str) -> None:
     if config.array_paths is not None:
+        fault = f"the Source `{node}` has `array_paths`, which is not supported"
         remedy = "use `split_to_rows` for a row per item, or `multiple: true` to keep an array"
-        raise Refused(
-            f"the Source `{node}` has `array_paths`, which is not supported", code="E360", at=node, remedy=remedy
-        )
+        raise Refused(fault, code="E360", at=node, remedy=remedy)
     if config.envelope is not None:
         raise Refused(f"the Source `{node}` has an `envelope`, which is not supported", at=node, remedy="remove it")
     for key, only in (("transport", "file"), ("dlq_granularity", "record")):
         value = getattr(config, key)
         value = value.get("kind", "") if isinstance(value, dict) else value
         if value != only:
-            raise Refused(
-                f"`{key}: {str(value)[:80]}` is not supported", at=value, remedy=f"the only value is `{only}`"
-            )
+            fault = f"`{key}: {str(value)[:80]}` is not supported"
+            raise Refused(fault, at=value, remedy=f"the only value is `{only}`")
 
 
 def _check_columns(columns: list[Column], node: str) -> None:

@@ -40,9 +40,8 @@ def _weight(value: pl.Expr, dtype: object) -> pl.Expr:
         case pl.Array(inner=inner):
             return _weight(value.arr.to_list(), pl.List(inner))
         case pl.List(inner=inner):
-            return (
-                value.list.eval(_weight(pl.element(), inner)).list.sum() + value.list.len().cast(pl.Int64) * _ITEM_BYTES
-            )
+            items = value.list.eval(_weight(pl.element(), inner)).list.sum()
+            return items + value.list.len().cast(pl.Int64) * _ITEM_BYTES
         case pl.Map():
             return _weight(value.map.entries(), pl.List(pl.Struct({"key": dtype.key, "value": dtype.value})))
         case pl.Struct(fields=fields) if fields:
