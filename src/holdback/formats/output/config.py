@@ -19,6 +19,11 @@ class JoinValues(Model, frozen=True):
     repeat_as: str | None = None
     wrap_in: str | None = None
 
+    @property
+    def marks(self) -> tuple[str, str]:
+        """The delimiter and the escape in a cell."""
+        return self.delimiter or ";", self.escape or "\\"
+
 
 class Split(Model, frozen=True):
     max_records: Positive | None = None

@@ -8,13 +8,13 @@ import polars as pl
 from holdback.errors import Refused
 from holdback.formats.output.config import JoinValues
 from holdback.formats.output.encoder import Fault, Layout
+from holdback.formats.output.json_text import NOT_FINITE, JsonValues, not_finite
 from holdback.formats.output.series import as_text, by_kind, choose, contents, is_all_text, rejoin
 from holdback.formats.output.table import Field
-from holdback.values import CONTAINERS, Kind, Type
+from holdback.values import ARRAY, CONTAINERS, Kind, Type
 from holdback.values.series import flags, nulls
 
 _POLICIES = ("error", "escape", "encode_json")
-_DELIMITER, _ESCAPE = ";", "\\"
 
 
 def read_joins(entries: Sequence[str | JoinValues]) -> dict[str, JoinValues]:
@@ -28,7 +28,8 @@ def read_joins(entries: Sequence[str | JoinValues]) -> dict[str, JoinValues]:
                 raise join_fault(join, f"has `{value[:20]}` as its `{key}`", "give exactly one character")
         if join.on_conflict not in (None, *_POLICIES):
             raise join_fault(join, f"has `on_conflict: {join.on_conflict}`", f"choose one of: {', '.join(_POLICIES)}")
-        if (join.escape or join.on_conflict == "escape") and (join.escape or _ESCAPE) == (join.delimiter or _DELIMITER):
+        delimiter, escape = join.marks
+        if (join.escape or join.on_conflict == "escape") and escape == delimiter:
             raise join_fault(join, "has the same character as `delimiter` and `escape`", "change one of them")
         joins[join.field] = join
     return joins
@@ -64,11 +65,9 @@ class Cells:
     def faults(self, field: Field) -> Iterator[Fault]:
         join = self._join(field.name)
         if join.on_conflict == "encode_json":
-            from holdback.formats.output.json_text import NOT_FINITE, not_finite
-
             yield Fault(_of_arrays(field.values, field.type, not_finite), NOT_FINITE)
         elif join.on_conflict != "escape":
-            delimiter = join.delimiter or _DELIMITER
+            delimiter, _ = join.marks
             reason = f"an item holds `{delimiter}`, which separates the items in a cell"
             collisions = _of_arrays(field.values, field.type, partial(_collisions, delimiter))
             yield Fault(collisions, reason, "multi_value_join_collision")
@@ -79,14 +78,11 @@ class Cells:
     def _joined(self, name: str, arrays: pl.Series) -> pl.Series:
         join = self._join(name)
         if join.on_conflict == "encode_json":
-            from holdback.formats.output.json_text import JsonValues
-
-            return JsonValues().text(arrays, Type(Kind.ARRAY))
+            return JsonValues().text(arrays, ARRAY)
         items = contents(arrays)
         texts = by_kind(items["value"], partial(self._item, name)).fill_null("")
-        delimiter = join.delimiter or _DELIMITER
+        delimiter, escape = join.marks
         if join.on_conflict == "escape":
-            escape = join.escape or _ESCAPE
             texts = texts.str.replace_many([escape, delimiter], [escape * 2, escape + delimiter])
         return choose(arrays.is_null(), None, rejoin(texts, items["row"], len(arrays), delimiter).fill_null(""))
 

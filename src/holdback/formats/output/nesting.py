@@ -47,9 +47,9 @@ class Nesting:
     def __init__(self, layout: Layout, markup: Markup) -> None:
         self._layout = layout
         self._markup = markup
-        self.tree(layout.columns)
+        self._tree(layout.columns)  # refuses the names that clash
 
-    def tree(self, names: Iterable[str]) -> Tree:
+    def _tree(self, names: Iterable[str]) -> Tree:
         tree: Tree = {}
         for name in names:
             *outer, last = self.parts(name)
@@ -87,7 +87,7 @@ class Nesting:
             parts = pl.DataFrame({"key": names, "parts": [self.parts(name) for name in names]})
             extras = extras.join(parts, on="key", maintain_order="left")
         fields = {field.name: field for field in table.fields}
-        return self._members(self.tree(fields), fields, extras, table.height, 0)
+        return self._members(self._tree(fields), fields, extras, table.height, 0)
 
     def _members(
         self, tree: Tree, fields: dict[str, Field], extras: pl.DataFrame | None, height: int, depth: int
@@ -110,9 +110,8 @@ class Nesting:
                 text = self._markup.leaf(pl.Series([node]), keys, fields[node].values, fields[node].type, depth)
                 (attributes if self._markup.is_attribute(keys)[0] else content).append(text)
             else:
-                content.append(
-                    self._markup.branch(keys, self._members(node, fields, entries, height, depth + 1), depth)
-                )
+                members = self._members(node, fields, entries, height, depth + 1)
+                content.append(self._markup.branch(keys, members, depth))
         if extras is not None and extras.height:
             loose = self._loose(extras, height, depth)
             attributes.append(loose.attributes)
@@ -130,9 +129,8 @@ class Nesting:
             on = ["row", "part"]
             if (both := leaves.join(deeper, on=on)).height:
                 raise self._clash(both["key"][0], both["key_right"][0])
-            branches = (
-                deeper.select(*on, "order").unique(on, keep="first", maintain_order=True).with_row_index("branch")
-            )
+            branches = deeper.select(*on, "order").unique(on, keep="first", maintain_order=True)
+            branches = branches.with_row_index("branch")
             inner = deeper.join(branches.drop("order"), on=on).sort("branch", "order").with_columns(row="branch")
             inner = _at_depth(inner.drop("branch"), depth + 1)
             texts = markup.branch(branches["part"], self._loose(inner, branches.height, depth + 1), depth)
@@ -152,8 +150,8 @@ def _at_depth(entries: pl.DataFrame, depth: int) -> pl.DataFrame:
     return entries.with_columns(part=pl.col("parts").list.get(depth), last=pl.col("parts").list.len() == depth + 1)
 
 
-def _joined(texts: Iterable[pl.Series], separator: str, height: int) -> pl.Series:
-    if not (texts := list(texts)):
+def _joined(texts: list[pl.Series], separator: str, height: int) -> pl.Series:
+    if not texts:
         return nulls(height)
     joined = concat(*texts, separator=separator, skip_nulls=True)
     return choose(joined == "", None, joined)

@@ -14,11 +14,12 @@ from holdback.formats.output.columns import Choice
 from holdback.formats.output.config import SinkFormat
 from holdback.formats.output.encoder import Encoder, Fault, Layout
 from holdback.formats.output.joining import join_fault, read_joins
+from holdback.formats.output.ordinary import ordinary_frame
 from holdback.formats.output.paths import Naming, PathTemplate, PieceNames, Target
 from holdback.formats.output.pieces import Run
 from holdback.formats.output.scaling import TOO_LARGE, may_round, scaled, scaled_type, too_large
 from holdback.formats.output.series import contents, through
-from holdback.formats.output.sifting import sift
+from holdback.formats.output.sifting import Finding, sift
 from holdback.formats.output.table import Field, Table
 from holdback.formats.output.writer import Encoded, Writer
 from holdback.formats.registry import Format, choose_format
@@ -74,7 +75,8 @@ class Output:
         self.encoder = encoder(self.layout)
 
         read = {self._inputs[source][0] for source in choice.sources.values() if source in columns}
-        self.reads = frozenset(read | {EXTRAS} if choice.carries_extras else read) | self._file_column
+        hidden = {EXTRAS: choice.carries_extras, FILE: self._template.per_file}
+        self.reads = frozenset(read | {name for name, is_read in hidden.items() if is_read})
         self.needs_extra_names = choice.carries_extras and encoder.has_fixed_columns
         # The second is all that counts once it is known that no row has extras.
         self.can_fail_without_extras = bool(self._rounded) or any(
@@ -90,7 +92,7 @@ class Output:
 
     def extra_names(self, frame: pl.DataFrame) -> list[str]:
         """The extras that these rows add to the columns, in the order first seen."""
-        return Table(frame.height, (), self._written(self._extras(frame))).extra_names()
+        return self._extras(frame).without_extras(self.choice.unwritten_extras).extra_names()
 
     def with_extras(self, names: Sequence[str]) -> Self:
         if len(self.layout.columns) + len(names) > MAX_COLUMNS:
@@ -113,13 +115,11 @@ class Output:
             runs.append(Run(part[FILE][0] if self._template.per_file else None, self.encoder.encode(table), groups))
             warnings += self.encoder.warnings(table)
         watched = self.choice.watched_extras
-        present = Table(frame.height, (), self._extras(frame)).extra_names() if watched else []
+        present = self._extras(frame).extra_names() if watched else []
         return Encoded(runs, [name for name in watched if name in present], warnings)
 
     def frame(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The output's columns in ordinary Polars types, as a Parquet file would hold them."""
-        from holdback.formats.parquet.writer import ordinary_frame
-
         return ordinary_frame(self._table(frame).widened(self._extra_names))
 
     def writer(self, naming: Naming, create: Callable[[Target], BinaryIO]) -> Writer:
@@ -151,36 +151,27 @@ class Output:
         has_extras = self.encoder.has_fixed_columns and (has_rows or not fields)
         return Table(0, fields).widened(self._extra_names if has_extras else ())
 
-    @property
-    def _file_column(self) -> frozenset[str]:
-        return frozenset([FILE] if self._template.per_file else [])
-
     def _table(self, frame: pl.DataFrame) -> Table:
         extras = self._extras(frame)
-        mapped = {
-            extra.name: extra for extra in Table(frame.height, (), extras).extra_fields(self.choice.mapped_extras)
-        }
+        mapped = {extra.name: extra.values for extra in extras.extra_fields(self.choice.mapped_extras)}
         fields = []
         for name, source in self.choice.sources.items():
             column, type = self._inputs.get(source, (source, ANY))
-            values = mapped[source].values if source in mapped else frame.get_column(column)
+            values = mapped[source] if source in mapped else frame.get_column(column)
             if name in self._scales:
                 values = scaled(values, type, self._scales[name])
             fields.append(Field(name, self.layout.columns[name], values))
-        return Table(frame.height, fields, self._written(extras))
+        return extras.without_extras(self.choice.unwritten_extras)._replace(fields=fields)
 
-    def _overflows(self, frame: pl.DataFrame) -> Iterator[tuple[Field, Fault]]:
+    def _overflows(self, frame: pl.DataFrame) -> Iterator[Finding]:
         for name, (column, type) in self._rounded.items():
             values = frame.get_column(column)
-            yield Field(name, type, values), Fault(too_large(values, type, self._scales[name]), TOO_LARGE)
+            yield Finding(Field(name, type, values), Fault(too_large(values, type, self._scales[name]), TOO_LARGE))
 
-    def _extras(self, frame: pl.DataFrame) -> pl.DataFrame | None:
-        extras = contents(frame[EXTRAS]) if self.choice.carries_extras and EXTRAS in frame else None
-        return extras if extras is not None and extras.height else None
-
-    def _written(self, extras: pl.DataFrame | None) -> pl.DataFrame | None:
-        kept = extras if extras is None else extras.filter(~extras["key"].is_in(self.choice.unwritten_extras))
-        return kept if kept is not None and kept.height else None
+    def _extras(self, frame: pl.DataFrame) -> Table:
+        """With no fields, and with those extras too that are not written as they are."""
+        table = Table(frame.height, ())
+        return table.with_extras(contents(frame[EXTRAS])) if self.choice.carries_extras and EXTRAS in frame else table
 
     def _groups(self, table: Table) -> pl.Series | None:
         split = self.layout.config.split
@@ -212,6 +203,6 @@ def _check_keys(layout: Layout, format: Format, encoder: type[Encoder[Any]], car
         "repeat_header": split and not split.repeat_header,
         "preserve_nulls": config.preserve_nulls,
     }
-    for key in changed:
-        if changed[key] and key not in encoder.keys:
+    for key, is_changed in changed.items():
+        if is_changed and key not in encoder.keys:
             layout.warn(f"`{key}` has no effect on {format.label} output")

@@ -25,40 +25,31 @@ class Written(NamedTuple):
     rows: int
 
 
-class Piece:
+class File:
+    """The whole of an output, or one piece of a split."""
+
     def __init__(self, target: Target, stream: FileStream, document: Document[Any]) -> None:
         self.target = target
         self.document = document
         self.rows = 0
         self._stream = stream
 
-    def write(self, body: Lines | pl.DataFrame) -> None:
-        self.document.write(body)
-        self.rows += len(body)
-
-    def close(self) -> Written:
-        self.document.close()
-        self._stream.close()
-        return Written(self.target, self.rows)
-
-
-class WholeFile:
-    def __init__(self, piece: Piece) -> None:
-        self._piece = piece
-
     def write(self, run: Run) -> None:
-        self._piece.write(run.body)
+        self.document.write(run.body)
+        self.rows += len(run.body)
 
     def close(self) -> list[Written]:
-        return [self._piece.close()]
+        self.document.close()
+        self._stream.close()
+        return [Written(self.target, self.rows)]
 
 
 class SplitFiles:
-    def __init__(self, split: Split, layout: Layout, open_piece: Callable[[int], Piece]) -> None:
+    def __init__(self, split: Split, layout: Layout, open_piece: Callable[[int], File]) -> None:
         self._split = split
         self._layout = layout
         self._open_piece = open_piece
-        self._piece: Piece | None = None
+        self._piece: File | None = None
         self._written: list[Written] = []
         self._last_group: pl.Series | None = None
         self._warned = False
@@ -74,14 +65,14 @@ class SplitFiles:
             if stop > full:
                 self._oversize(piece)
             if stop > start:
-                piece.write(run.body.slice(start, stop - start))
+                piece.write(run._replace(body=run.body.slice(start, stop - start)))
             if stop < rows:
                 self.close()
             start = stop
 
     def close(self) -> list[Written]:
         if self._piece:
-            self._written.append(self._piece.close())
+            self._written += self._piece.close()
             self._piece = None
         return self._written
 
@@ -93,7 +84,7 @@ class SplitFiles:
         self._last_group = groups.tail(1)
         return groups.ne_missing(before).append(pl.Series([True])).arg_true()
 
-    def _room(self, piece: Piece, body: Lines | pl.DataFrame, start: int) -> int:
+    def _room(self, piece: File, body: Lines | pl.DataFrame, start: int) -> int:
         """How many rows the file takes before it is full. An empty file always takes one."""
         room = len(body) if self._split.max_records is None else self._split.max_records - piece.rows
         if self._split.max_bytes is not None:
@@ -102,7 +93,7 @@ class SplitFiles:
             room = min(room, body.ends.search_sorted(body.start_of(start) + free) + 1 - start if free > 0 else 0)
         return max(room, 0 if piece.rows else 1)
 
-    def _oversize(self, piece: Piece) -> None:
+    def _oversize(self, piece: File) -> None:
         what = f"has more rows with the same `{self._split.group_key}` than {shown(piece.target.path)} has room for"
         if self._split.oversize_group == "error":
             raise self._layout.fatal(what, "raise the limit under `split`, or set `oversize_group: allow`")

@@ -2,9 +2,8 @@
 
 import polars as pl
 
-from holdback.formats.output.series import anywhere, by_kind, choose, contents, through
+from holdback.formats.output.series import anywhere, by_kind, contents, refilled, through
 from holdback.values import ANY, DECIMAL, Kind, Type, box, convert
-from holdback.values.series import listed
 from holdback.values.types import MAX_WHOLE_DIGITS
 from holdback.values.units import held_scale
 
@@ -32,6 +31,5 @@ def scaled(values: pl.Series, type: Type, scale: int) -> pl.Series:
             return by_kind(values, lambda held, kind: through(scaled(held, kind, scale), box, scaled_type(kind, scale)))
         case Kind.ARRAY:
             items = contents(values)
-            filled = listed(scaled(items["value"], ANY, scale), items["row"], len(values))
-            return choose(filled.is_null(), values, filled)
+            return refilled(values, scaled(items["value"], ANY, scale), items["row"])
     return values

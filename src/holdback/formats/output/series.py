@@ -112,6 +112,12 @@ def contents(containers: pl.Series) -> pl.DataFrame:
     return lines.unnest("value") if lines.schema["value"] == pl.Struct else lines
 
 
+def refilled(containers: pl.Series, items: pl.Series, rows: pl.Series) -> pl.Series:
+    """With other items in place of their `contents`. Those that are null or empty stay so."""
+    filled = listed(items, rows, len(containers))
+    return choose(filled.is_null(), containers, filled)
+
+
 def rejoin(texts: pl.Series, rows: pl.Series, height: int, separator: str = "") -> pl.Series:
     """Each row's texts as one, or null if it has none."""
     written = texts.is_not_null()

@@ -21,6 +21,12 @@ class Table(NamedTuple):
     fields: Sequence[Field]
     extras: pl.DataFrame | None = None  # `row`, `key` and the boxed `value`, in the order of the rows; never empty
 
+    def with_extras(self, extras: pl.DataFrame) -> Table:
+        return self._replace(extras=extras if extras.height else None)
+
+    def without_extras(self, names: Sequence[str]) -> Table:
+        return self if self.extras is None else self.with_extras(self.extras.filter(~self.extras["key"].is_in(names)))
+
     def extra_names(self) -> list[str]:
         if self.extras is None:
             return []

@@ -4,11 +4,12 @@ import pickle
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from holdback.errors import Fatal
 from holdback.formats.output.paths import Target
-from holdback.formats.output.pieces import Piece, Run, SplitFiles, WholeFile, Written
+from holdback.formats.output.pieces import File, Run, SplitFiles, Written
 from holdback.formats.output.streams import FileStream
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class Writer:
         self._output = output
         self._paths = paths
         self._create = create
-        self._open: dict[str, WholeFile | SplitFiles] = {}
+        self._open: dict[str, File | SplitFiles] = {}
         self._waiting = _Backlog()
         self._seen: set[str] = set()
         self._warnings: dict[str, None] = {}
@@ -61,18 +62,18 @@ class Writer:
             layout.warn(warning)
         return written
 
-    def _files(self, path: str, *, has_rows: bool = True) -> WholeFile | SplitFiles:
+    def _files(self, path: str, *, has_rows: bool = True) -> File | SplitFiles:
         layout = self._output.layout
         if split := layout.config.split:
-            return SplitFiles(split, layout, lambda number: self._piece(path, number, has_rows=True))
-        return WholeFile(self._piece(path, 1, has_rows=has_rows))
+            return SplitFiles(split, layout, partial(self._file, path))
+        return self._file(path, 1, has_rows=has_rows)
 
-    def _piece(self, path: str, number: int, *, has_rows: bool) -> Piece:
+    def _file(self, path: str, number: int, *, has_rows: bool = True) -> File:
         output, config = self._output, self._output.layout.config
         target = output.target(path, number)
         stream = FileStream(self._create(target), target.path)
         with_header = config.include_header and (number == 1 or config.split is None or config.split.repeat_header)
-        return Piece(target, stream, output.encoder.open(stream, output.blank(has_rows=has_rows), with_header))
+        return File(target, stream, output.encoder.open(stream, output.blank(has_rows=has_rows), with_header))
 
 
 class _Backlog:
@@ -91,9 +92,8 @@ class _Backlog:
                 self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
                 weakref.finalize(self, self._file.close)
             self._offsets.setdefault(path, []).append(self._file.tell())
-            data = memoryview(pickle.dumps(run))
-            while data:
-                data = data[self._file.write(data) :]
+            with open(self._file.fileno(), "wb", closefd=False) as buffered:  # so a full disk shows here
+                pickle.dump(run, buffered)
         except OSError as error:
             message = f"cannot put rows for {path} aside in a temporary file: {error.strerror}"
             raise Fatal(message, remedy="make room in the temporary folder, or set TMPDIR") from error

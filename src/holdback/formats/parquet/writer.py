@@ -12,12 +12,9 @@ from polars.io.plugins import register_io_source
 
 from holdback.config import Model
 from holdback.formats.output.encoder import Document, Encoder, Layout
-from holdback.formats.output.json_text import JsonValues
-from holdback.formats.output.series import as_text, by_kind, choose, contents
+from holdback.formats.output.ordinary import ordinary_frame
 from holdback.formats.output.streams import Stream
 from holdback.formats.output.table import Table
-from holdback.values import CONTAINERS, Kind, Type
-from holdback.values.series import listed
 
 ROW_GROUP_BYTES = 20 * 2**20
 _MOST_GROUP_ROWS = 131_072
@@ -26,7 +23,7 @@ _CELL_BYTES = 16
 
 
 class Options(Model, frozen=True):
-    pass
+    """There are none."""
 
 
 class ParquetEncoder(Encoder[pl.DataFrame]):
@@ -43,34 +40,6 @@ class ParquetEncoder(Encoder[pl.DataFrame]):
         if not blank.fields:
             raise self.layout.fatal("has no columns to write", "shorten `exclude`")
         return _ParquetDocument(stream, self.encode(blank))
-
-
-def ordinary_frame(table: Table) -> pl.DataFrame:
-    """The types follow from the plan alone, so that every batch and every day's file has the same ones."""
-    return pl.DataFrame({name: _ordinary(values, type) for name, type, values in table.fields}, height=table.height)
-
-
-def _ordinary(values: pl.Series, type: Type) -> pl.Series:
-    match type.kind:
-        case Kind.DECIMAL if type.scale is None:
-            return values.struct.field("value")
-        case Kind.NULL:
-            return values.cast(pl.String)
-        case Kind.ANY:
-            return by_kind(values, _text)
-        case Kind.ARRAY | Kind.MAP:
-            inside = contents(values)
-            items = by_kind(inside["value"], _text)
-            if type.kind is Kind.MAP:
-                items = pl.DataFrame({"key": inside["key"], "value": items}).to_struct()
-            filled = listed(items, inside["row"], len(values))
-            lists = choose(filled.is_null(), values, filled)
-            return lists.list.to_map() if type.kind is Kind.MAP else lists
-    return values
-
-
-def _text(values: pl.Series, type: Type) -> pl.Series:
-    return JsonValues().text(values, type) if type.kind in CONTAINERS else as_text(values, type)
 
 
 class _ParquetDocument:
