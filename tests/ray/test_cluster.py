@@ -30,5 +30,5 @@ def test_workers_reuse_freed_memory_and_compute_on_one_thread(cluster):
 
     with RayEngine(Limits.within(512 << 20, 1, True)) as engine:
         ((environment, threads),) = engine.run([lambda _: (dict(os.environ), pl.thread_pool_size())], 1)
-    assert environment.items() >= lean_environment().items()
+    assert all(environment[name].endswith(value) for name, value in lean_environment().items())  # Polars adds its own
     assert threads == 1
