@@ -14,6 +14,7 @@ from holdback.runtime import Notes, Rows, numbered
 from holdback.values import hidden, text
 
 _LEVELS = {"trace": 5, "debug": logging.DEBUG, "info": logging.INFO, "warn": logging.WARNING, "error": logging.ERROR}
+_NAME = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)
 _POSITION, _MET = hidden("logged at"), hidden("met")
 log = logging.getLogger("holdback")
 
@@ -38,15 +39,12 @@ class Events:
         }
 
     def _check(self, event: LogEvent, earlier: Sequence[LogEvent]) -> None:
-        per_record = event.when == "per_record"
+        per_record, has_row = event.when == "per_record", event.when in ("per_record", "on_error")
         rules = {
-            "its `name` must be identifiers joined by dots": re.fullmatch(
-                r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", event.name, re.ASCII
-            ),
+            "its `name` must be identifiers joined by dots": _NAME.fullmatch(event.name),
             "its `name` must be unique in the node": all(other.name != event.name for other in earlier),
             "`every` goes with `when: per_record`, always and only": per_record == (event.every is not None),
-            "`fields` goes only with `per_record` or `on_error`": event.fields is None
-            or event.when in ("per_record", "on_error"),
+            "`fields` goes only with `per_record` or `on_error`": event.fields is None or has_row,
             "`condition` goes only with `per_record`": event.condition is None or per_record,
         }
         for rule, kept in rules.items():
