@@ -115,6 +115,11 @@ def test_a_row_with_no_partition_in_the_other_source_fails(any_size):
     assert letters("source_name source_row") == "a,2"
 
 
+def test_a_repeated_field_does_not_hide_the_later_ones_from_a_lookup():
+    step = window("emit n = $window.count()", ["k", "k", "v"], source="b")
+    assert output(source("b", "k,v | x,1 | x,1 | x,2"), source("a", "k,v | x,1 | x,2"), step) == "k,v,n | x,1,2 | x,2,1"
+
+
 def test_naming_a_source_upstream_means_the_ordinary_window():
     step = window("emit r = $window.row_number()", [], source="a")
     assert output(source("a", "v:int | 1 | 2"), transform("filter v > 1", "first"), step) == "v,r | 2,1"

@@ -5,23 +5,12 @@ from itertools import chain
 
 import polars as pl
 
-from holdback.cxl import Expression
 from holdback.runtime import Notes, Rows, Stream, Table
 from holdback.runtime.blocks import Block, size_of
 from holdback.values import DETAIL, FIELD, VALUE, Columns, Sifted, convert, group_key, hidden, text, unkeyable
 
 INDEX = hidden("index")  # a row's place in its batch
 ARRIVAL = hidden("arrival")  # as `Layout.arrival` gives it
-
-
-def attempt(expression: Expression, frame: pl.DataFrame, into: str, fault: str) -> pl.DataFrame:
-    """Keeps every row: one that fails has a null value, and the detail in `fault`."""
-    passed, failed = expression.evaluate(frame.with_row_index(INDEX), into)
-    passed = passed.with_columns(pl.lit(None, pl.String).alias(fault))
-    if failed is not None:
-        failed = failed.select(*frame.columns, INDEX, pl.col(DETAIL).alias(fault))
-        passed = pl.concat([passed, failed], how="diagonal").sort(INDEX)
-    return passed.drop(INDEX)
 
 
 def sift(frame: pl.DataFrame, failing: pl.Expr | pl.Series, why: Mapping[str, pl.Expr]) -> Sifted:
