@@ -130,6 +130,13 @@ def test_collect_replaces_a_column_of_its_name_and_ignores_on_miss(any_size):
     ]
 
 
+def test_collect_keeps_the_order_of_more_matches_than_fit_in_memory(any_size):
+    builds = " | ".join(f"{n % 2},{n}" for n in range(40))
+    run(*pair("1,3 | 7,0 | 0,9", builds), combine("a.k == b.k and b.w > a.v", match="collect"), sink(path="out.json"))
+    collected = [[match["w"] for match in row["b"]] for row in json.loads(Path("out.json").read_text())]
+    assert collected == [[*range(5, 40, 2)], [], [*range(10, 40, 2)]]
+
+
 def test_several_matches_under_first_are_told_in_the_summary():
     summary = repr(run(*pair("1,1 | 1,2 | 2,3", "1,7 | 1,8 | 2,9"), combine("a.k == b.k", BOTH)))
     assert "`joined` took the first of several matches for 2 rows" in summary
