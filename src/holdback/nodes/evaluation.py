@@ -59,8 +59,7 @@ class Grouping:
         if not self.unfit:
             return Sifted(frame)
         field = pl.coalesce(pl.when(unfit).then(pl.lit(name)) for name, unfit in self.unfit.items())
-        value = pl.coalesce(
-            pl.when(unfit).then(text(pl.col(name), self.types[name])) for name, unfit in self.unfit.items()
-        )
+        shown = {name: text(pl.col(name), self.types[name]) for name in self.unfit}
+        value = pl.coalesce(pl.when(unfit).then(shown[name]) for name, unfit in self.unfit.items())
         detail = pl.format("rows cannot be grouped by `{}` where it is NaN, an array or a map", field)
         return sift(frame, pl.any_horizontal(self.unfit.values()), {FIELD: field, VALUE: value, DETAIL: detail})

@@ -64,9 +64,8 @@ class Plan:
         _check_groups(self.sources)
         for step in self.steps:
             if step.crosses_groups and step.number not in self.regions.reevaluated:
-                fault = (
-                    f"the window of `{step.label}` mixes correlation groups, so a failed line would stay in its values"
-                )
+                fault = f"the window of `{step.label}` mixes correlation groups"
+                fault += ", so a failed line would stay in its values"
                 remedy = "add the correlation key to its `group_by`, or feed it to a relaxed Aggregate"
                 raise Refused(fault, code="E150", at=step.label, remedy=remedy)
         names = [source.name for source in self.sources]
@@ -84,7 +83,6 @@ def _check_groups(sources: Sequence[Source]) -> None:
         for key in source.layout.keys:
             first = firsts.setdefault(key.domain, source)
             if first.layout.keys[0].types != key.types:
-                fault = (
-                    f"`{first.label}` and `{source.label}` share a `correlation_group`, but their keys differ in type"
-                )
+                both = f"`{first.label}` and `{source.label}`"
+                fault = f"{both} share a `correlation_group`, but their keys differ in type"
                 raise Refused(fault, code="E153", at=source.config.correlation_group, remedy="declare both keys alike")

@@ -1,11 +1,13 @@
 """A composition: its file, a call of it, and what the call hands to its body."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import field, structs
 
+from holdback.config import Mapping as YamlMapping
 from holdback.config import Model, convert, load_yaml, plain, read_text
 from holdback.errors import Refused, did_you_mean
 from holdback.formats import Column, load_schema
@@ -100,9 +102,8 @@ class Call:
     def ports(self, feeds: Sequence[Feed]) -> dict[str, Feed]:
         declared = {name: port or InputPort() for name, port in self.signature.inputs.items()}
         self._check_names("input port", self.node.inputs, declared, [n for n in declared if declared[n].required])
-        return {
-            name: self._port(name, declared[name], feed) for name, feed in zip(self.node.inputs, feeds, strict=True)
-        }
+        given = zip(self.node.inputs, feeds, strict=True)
+        return {name: self._port(name, declared[name], feed) for name, feed in given}
 
     def variables(self, caller: Variables, prefix: str) -> Variables:
         declared, given = self.signature.config_schema, self.node.config or {}
@@ -117,19 +118,21 @@ class Call:
         variables.withheld = {*caller.withheld, *caller.stored}
         for scope, listed in structs.asdict(self.signature.scoped_vars).items():
             for name, wanted in listed.items():
-                if (stored := caller.stored.get((scope, name))) and stored.variable.type != TYPES[wanted.type]:
-                    fault = (
-                        f"`{self.node.use}` takes `${scope}.{name}` as {wanted.type}, but it is {stored.variable.type}"
-                    )
+                if not (stored := caller.stored.get((scope, name))):
+                    continue
+                if (actual := stored.variable.type) != TYPES[wanted.type]:
+                    fault = f"`{self.node.use}` takes `${scope}.{name}` as {wanted.type}, but it is {actual}"
                     raise Refused(fault, code="E174", at=wanted.type, remedy="declare it with one type in both files")
-                variables.stored |= {(scope, name): stored} if stored else {}
+                variables.stored[scope, name] = stored
         return variables
 
-    def resources(self, workspace: Workspace) -> dict[str, Path]:
+    def bound(self, entries: Iterable[Any], workspace: Workspace) -> list[Any]:
+        """The body's nodes, with the call's resources in their slots."""
         declared = self.signature.resources_schema
         required = [name for name, slot in declared.items() if slot.required]
         self._check_names("resource slot", self.node.resources, declared, required, "E103")
-        return {slot: workspace.resource(name) for slot, name in self.node.resources.items()}
+        resources = {slot: workspace.resource(name) for slot, name in self.node.resources.items()}
+        return [_in_body(entry, resources) for entry in entries]
 
     def _check_names(
         self, what: str, given: Iterable[str], declared: Mapping[str, Any], required: list[str], code: str = "E104"
@@ -150,11 +153,27 @@ class Call:
         for column, type_ in wanted.items():
             found = feed.layout.visible.get(column)
             if found is None or (ANY not in (found, type_) and found.kind != type_.kind):
-                fault = (
-                    f"the port `{name}` of `{self.node.name}` needs `{column}` as {type_}, but gets {found or 'none'}"
-                )
+                needs = f"the port `{name}` of `{self.node.name}` needs `{column}` as {type_}"
+                fault = f"{needs}, but gets {found or 'none'}"
                 raise Refused(fault, code="E102", at=self.node.inputs[name], remedy="supply it with a Transform")
         return structs.replace(feed, layout=feed.layout.but(concealed=frozenset(feed.layout.columns.keys() - wanted)))
+
+
+def _in_body(entry: Any, resources: Mapping[str, Path]) -> Any:
+    """A body has no Sinks, and its Sources read what the call binds to their slots."""
+    kind = entry.get("type") if isinstance(entry, dict) else None
+    if kind == "sink":
+        raise Refused("a composition cannot hold a Sink", code="E101", at=kind, remedy="give it an output port instead")
+    if kind != "source" or not isinstance(config := entry.get("config"), YamlMapping):
+        return entry
+    entry, config = copy(entry), copy(config)  # the next call may bind it otherwise
+    entry["config"], slot = config, config.pop("resource", None)
+    if not isinstance(slot, str) or slot not in resources or config.keys() & {"path", "paths", "glob", "regex"}:
+        fault = "a Source in a composition has no path of its own, and its `resource` is a slot that the call binds"
+        remedy = "see `resources_schema`, and the call's `resources`"
+        raise Refused(fault, code="E103", at=slot or config, remedy=remedy)
+    config["path"] = str(resources[slot])
+    return entry
 
 
 def _argument(name: str, parameter: Parameter, written: Any) -> tuple[Type, Any]:
@@ -167,9 +186,8 @@ def _argument(name: str, parameter: Parameter, written: Any) -> tuple[Type, Any]
         raise Refused(f"the parameter `{name}` cannot be `{value}`", code="E103", at=written, remedy=remedy)
     if (bounds := parameter.range) is not None:
         if len(bounds) != 2 or parameter.type not in ("int", "float"):
-            raise Refused(
-                f"the `range` of `{name}` is not valid", code="E101", at=name, remedy="give a number [min, max]"
-            )
+            fault = f"the `range` of `{name}` is not valid"
+            raise Refused(fault, code="E101", at=name, remedy="give a number [min, max]")
         if not bounds[0] <= value <= bounds[1]:
             remedy = f"keep it from {bounds[0]:g} to {bounds[1]:g}"
             raise Refused(f"the parameter `{name}` cannot be {value}", code="E103", at=written, remedy=remedy)

@@ -6,19 +6,16 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from holdback.config import load_yaml, read_text
 from holdback.errors import Error, Place, Refused, as_errors
 from holdback.logs import filtering
+from holdback.plan.redaction import redacted
 
 _REFERENCE = re.compile(r"\$\$|\$\{([^}\n]*)\}")
 _NAME = re.compile(r"[A-Z_][A-Z0-9_]*")
-_SHORTEST_SECRET = 4  # a shorter value would match all over ordinary text
-_SHORTEST_BEGINNING = 8
-_SURELY_A_BEGINNING = 80  # a shorter one may be a folder that two paths share
 
 
 class Document(NamedTuple):
@@ -30,19 +27,7 @@ class Document(NamedTuple):
     expanded: str = ""  # the text that was parsed
 
     def redact(self, text: str) -> str:
-        """For logs, reports and metrics: a value from the environment may be a password, so its name stands for it."""
-        names = {
-            spelling: f"${{{name}}}"
-            for name, value in self.secrets.items()
-            if len(value) >= _SHORTEST_SECRET
-            for spelling in (value, repr(value)[1:-1], f"${{{name}}}")  # the last, so that twice is as once
-        }
-        if any(spelling in text for spelling in names):
-            pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-            text = re.sub(pattern, lambda found: names[found[0]], text)
-        for spelling, name in names.items():
-            text = _without_beginnings(text, spelling, name) if spelling != name else text
-        return text
+        return redacted(text, self.secrets)
 
     def redact_all(self, value: Any) -> Any:
         match value:
@@ -70,18 +55,6 @@ class Document(NamedTuple):
         if self.secrets:
             record.msg, record.args = self.redact(record.getMessage()), ()
         return True
-
-
-def _without_beginnings(text: str, secret: str, name: str) -> str:
-    """Messages cut a long value short, and what is left would still give much of it away."""
-    start = text.find(head := secret[:_SHORTEST_BEGINNING])
-    while start >= 0 and len(secret) > len(head):
-        pairs = zip(text[start : start + len(secret)], secret, strict=False)
-        end = start + sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
-        if text.startswith("…", end) or end - start >= _SURELY_A_BEGINNING:
-            text, end = text[:start] + name + text[end:], start + len(name)
-        start = text.find(head, end)
-    return text
 
 
 def read_document(path: str | os.PathLike[str], params: Mapping[str, str] = {}) -> Document:

@@ -5,8 +5,7 @@ from typing import Any
 import msgspec
 
 from holdback.formats.registry import FORMATS
-from holdback.nodes import KINDS, node_model
-from holdback.plan.composition import CallNode
+from holdback.plan.node_list import TYPES, model_of
 from holdback.plan.settings import PipelineFile
 
 type Schema = dict[str, Any]
@@ -15,16 +14,15 @@ _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 
 
 def pipeline_schema() -> Schema:
-    nodes: dict[str, Any] = {kind: node_model(kind) for kind in KINDS} | {"composition": CallNode}
+    nodes = {kind: model_of(kind) for kind in TYPES}
     options = _option_models()
     models = [PipelineFile, *nodes.values(), *options.values()]
     references, definitions = msgspec.json.schema_components(models, ref_template="#/$defs/{name}")
     reference = dict(zip(models, references, strict=True))
     definitions = {name: _as_read(definition) for name, definition in definitions.items()}
     for (config, format), model in options.items():
-        definitions[config].setdefault("allOf", []).append(
-            _if_type(format, {"properties": {"options": reference[model]}})
-        )
+        own_options = _if_type(format, {"properties": {"options": reference[model]}})
+        definitions[config].setdefault("allOf", []).append(own_options)
     file = definitions.pop("PipelineFile")
     file["properties"]["nodes"]["items"] = {
         "type": "object",

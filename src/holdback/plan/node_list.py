@@ -12,6 +12,12 @@ from holdback.nodes import KINDS, node_model
 from holdback.nodes.step import Node
 from holdback.plan.composition import CallNode
 
+TYPES = (*KINDS, "composition")
+
+
+def model_of(kind: str) -> type[Node]:
+    return CallNode if kind == "composition" else node_model(kind)
+
 
 @contextmanager
 def within(name: Any) -> Iterator[None]:
@@ -33,17 +39,15 @@ def read_nodes(entries: Sequence[Any], reserved: Container[str] = ()) -> dict[st
         with within(entry.get("name")):
             if kind == "output":
                 raise Refused("`output` is not a type of node", code="E376", at=kind, remedy="write `type: sink`")
-            if kind not in (kinds := (*KINDS, "composition")):
-                raise Refused(f"`{kind}` is not a type of node", at=kind, remedy=did_you_mean(kind, kinds))
-            node = convert(entry, CallNode if kind == "composition" else node_model(kind))
+            if kind not in TYPES:
+                raise Refused(f"`{kind}` is not a type of node", at=kind, remedy=did_you_mean(kind, TYPES))
+            node = convert(entry, model_of(kind))
         if "." in node.name or not node.name.strip():
-            raise Refused(
-                f"`{node.name}` cannot name a node", code="E010", at=node.name, remedy="use a word without `.`"
-            )
+            fault = f"`{node.name}` cannot name a node"
+            raise Refused(fault, code="E010", at=node.name, remedy="use a word without `.`")
         if node.name in nodes or node.name in reserved:
-            raise Refused(
-                f"the name `{node.name}` is used twice", code="E001", at=node.name, remedy="rename one of them"
-            )
+            fault = f"the name `{node.name}` is used twice"
+            raise Refused(fault, code="E001", at=node.name, remedy="rename one of them")
         nodes[node.name] = node
     return nodes
 
@@ -77,9 +81,8 @@ def in_order(nodes: Mapping[str, Node], cycle_code: str) -> list[Node]:
 def _inputs(node: Node, nodes: Mapping[str, Node]) -> list[str]:
     for ref in node.refs():
         if (name := ref.partition(".")[0]) == node.name:
-            raise Refused(
-                f"`{name}` is its own input", code="E002", at=ref, remedy="name the node that comes before it"
-            )
+            fault = f"`{name}` is its own input"
+            raise Refused(fault, code="E002", at=ref, remedy="name the node that comes before it")
         if name in nodes and nodes[name].runs_first() and not node.runs_first():
             fault = f"`{node.name}` takes its input from `{name}`, which has `phase: init`"
             raise Refused(fault, code="E164", at=ref, remedy="an init node only sets variables: read its input instead")

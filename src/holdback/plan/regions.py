@@ -118,9 +118,8 @@ class Regions:
             gate = Gate(origins, self._that_may_fail(suspects, origins), whole_groups=whole_groups)
         elif not in_loop and isinstance(step, Aggregate) and step.layout.live_keys and step.number in self.copied:
             # The strict total of the lines with an empty key is in no group, so nothing would condemn it.
-            keyed = frozenset(
-                n for n in origins if not self.steps[n].feeds and self.steps[n].ports[ONLY_PORT].live_keys
-            )
+            sources = (self.steps[number] for number in origins if not self.steps[number].feeds)
+            keyed = frozenset(source.number for source in sources if source.ports[ONLY_PORT].live_keys)
             gate = Gate(keyed, self._that_may_fail(self.copied, keyed), keyless_only=True)
         else:
             gate = Gate(origins, frozenset(), whole_groups=whole_groups)

@@ -67,11 +67,9 @@ class PipelineFile(Model, frozen=True):
     notes: Any = field(default=None, name="_notes")
 
 
-def refuse_retired(data: Any) -> None:
+def refuse_retired(data: dict[str, Any]) -> None:
     """Keys and values that are known, and refused with a reason."""
-    sections = (
-        {name: value for name, value in data.items() if isinstance(value, dict)} if isinstance(data, dict) else {}
-    )
+    sections = {name: value for name, value in data.items() if isinstance(value, dict)}
     for key in sections.get("pipeline", ()):
         if key in _UNSUPPORTED:
             raise Refused(f"`pipeline.{key}` is not supported", code=_UNSUPPORTED[key], at=key, remedy="remove it")

@@ -1,16 +1,14 @@
 """From nodes to steps. A composition's body is wired in place, in a namespace of its own."""
 
 from collections.abc import Mapping, Sequence
-from copy import copy
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import Struct, field, structs
 
-from holdback.config import Mapping as YamlMapping
 from holdback.errors import Refused, did_you_mean
 from holdback.nodes.origin import MAX_STEPS
-from holdback.nodes.step import Feed, Node, Site, Step
+from holdback.nodes.step import ONLY_PORT, Feed, Node, Site, Step
 from holdback.nodes.variables import Variables
 from holdback.plan.composition import Call, CallNode, CompositionFile, load_composition
 from holdback.plan.node_list import in_order, read_nodes, within
@@ -52,18 +50,18 @@ class Namespace(Struct, kw_only=True):
         for node in in_order(self.nodes, "E107" if self.caller else "E003"):
             with within(node.name):
                 feeds = [self._feed(ref, node.name) for ref in (*node.refs(), *node.source_refs())]
-                self.outputs[node.name] = (
-                    self._call(node, feeds) if isinstance(node, CallNode) else self._add(node, feeds)
-                )
+                if isinstance(node, CallNode):
+                    self.outputs[node.name] = self._call(node, feeds)
+                else:
+                    self.outputs[node.name] = self._add(node, feeds)
 
     def _add(self, node: Node, feeds: Sequence[Feed]) -> _Outputs:
         if len(self.steps) >= MAX_NODES:
             raise Refused(f"the pipeline has more than {MAX_NODES} nodes", remedy="split it into several pipelines")
         site = Site(self.prefix + node.name, len(self.steps), self.files[0].parent, self.date_formats, self.variables)
         self.steps.append(step := node.plan(site, feeds))
-        return _Outputs(
-            {port: Feed(step, port, layout) for port, layout in step.ports.items()}, step.default_port, True
-        )
+        ports = {port: Feed(step, port, layout) for port, layout in step.ports.items()}
+        return _Outputs(ports, step.default_port, by_reader=True)
 
     def _feed(self, ref: str, reader: str) -> Feed:
         name, dotted, port = ref.partition(".")
@@ -71,10 +69,11 @@ class Namespace(Struct, kw_only=True):
             raise self._unknown(ref, name, reader)
         ports, default, by_reader = self.outputs[name]
         if not ports:
-            raise Refused(
-                f"`{reader}` reads `{name}`, which has no output", code="E004", at=ref, remedy="read its input"
-            )
-        chosen = port if dotted else reader if by_reader and reader in ports else default
+            fault = f"`{reader}` reads `{name}`, which has no output"
+            raise Refused(fault, code="E004", at=ref, remedy="read its input")
+        if by_reader and reader in ports:
+            default = reader
+        chosen = port if dotted else default
         if chosen is None or chosen not in ports or (dotted and not port):
             fault = f"`{reader}` reads `{ref}`, which " + (f"is no port of `{name}`" if dotted else "has several ports")
             choices = [f"{name}.{port}" if port else name for port in ports]
@@ -109,31 +108,12 @@ class Namespace(Struct, kw_only=True):
             prefix=prefix,
             caller=self,
             input_ports=list(file.signature.inputs),
-            outputs={name: _Outputs({"": feed}, "") for name, feed in call.ports(feeds).items()},
+            outputs={name: _Outputs({ONLY_PORT: feed}, ONLY_PORT) for name, feed in call.ports(feeds).items()},
         )
-        resources = call.resources(self.workspace)
-        body.wire([_in_body(entry, resources) for entry in file.nodes or ()])
+        body.wire(call.bound(file.nodes or (), self.workspace))
         concealed = frozenset().union(*(feed.layout.concealed for feed in feeds))
         ports = {}
         for port, output in file.signature.outputs.items():
             feed = body._feed(output if isinstance(output, str) else output.ref, port)
             ports[port] = structs.replace(feed, layout=feed.layout.but(concealed=feed.layout.concealed & concealed))
         return _Outputs(ports, next(iter(ports), None))
-
-
-def _in_body(entry: Any, resources: Mapping[str, Path]) -> Any:
-    """A body has no Sinks, and its Sources read what the call binds to their slots."""
-    kind = entry.get("type") if isinstance(entry, dict) else None
-    if kind == "sink":
-        raise Refused("a composition cannot hold a Sink", code="E101", at=kind, remedy="give it an output port instead")
-    if kind != "source" or not isinstance(config := entry.get("config"), YamlMapping):
-        return entry
-    entry, config = copy(entry), copy(config)  # the next call may bind it otherwise
-    entry["config"], slot = config, config.pop("resource", None)
-    if not isinstance(slot, str) or slot not in resources or config.keys() & {"path", "paths", "glob", "regex"}:
-        fault = "a Source in a composition has no path of its own, and its `resource` is a slot that the call binds"
-        raise Refused(
-            fault, code="E103", at=slot or config, remedy="see `resources_schema`, and the call's `resources`"
-        )
-    config["path"] = str(resources[slot])
-    return entry
