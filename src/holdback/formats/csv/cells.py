@@ -8,8 +8,8 @@ are put into regular form.
 import polars as pl
 from msgspec import Struct
 
-from holdback.formats.csv.reader_quotes import GARBLED, RECORD, quotes_are_regular, requoted
-from holdback.formats.csv.reader_syntax import CELL, MAX_CELLS, Syntax
+from holdback.formats.csv.quotes import GARBLED, RECORD, quotes_are_regular, requoted
+from holdback.formats.csv.syntax import CELL, MAX_CELLS, Syntax
 from holdback.formats.input.header import unnamed
 from holdback.formats.input.reader import BROKEN, BROKEN_TEXT, Records
 from holdback.formats.input.text import Piece, numbered_lines

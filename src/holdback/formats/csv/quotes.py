@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from holdback.formats.csv.reader_syntax import CELL, MAX_CELLS, QUOTED, UNCLOSED_REMEDY, UNQUOTED, Syntax
+from holdback.formats.csv.syntax import CELL, MAX_CELLS, QUOTED, UNCLOSED_REMEDY, UNQUOTED, Syntax
 from holdback.formats.input.header import too_wide
 from holdback.formats.input.text import Piece
 from holdback.values.hidden import LINE
