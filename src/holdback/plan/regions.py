@@ -49,10 +49,10 @@ class Regions:
     def __init__(self, steps: Sequence[Step]) -> None:
         self.steps = steps
         self.readers: defaultdict[tuple[int, str], list[Edge]] = defaultdict(list)
-        self.drivers: dict[int, frozenset[int]] = {}  # the steps whose rows flow on to each step
+        drivers: dict[int, frozenset[int]] = {}  # the steps whose rows flow on to each step
         for step in steps:
             flowing = [feed.step.number for feed in step.feeds if not feed.side]
-            self.drivers[step.number] = frozenset(flowing).union(*(self.drivers[number] for number in flowing))
+            drivers[step.number] = frozenset(flowing).union(*(drivers[number] for number in flowing))
             for index, feed in enumerate(step.feeds):
                 self.readers[feed.step.number, feed.port].append(Edge(step.number, index))
 
@@ -61,7 +61,7 @@ class Regions:
         self.members = frozenset(step.number for step in steps if step.upstream & produce)
         # A failed line stays on a Combine's build side, but it leaves any total there.
         folds = {n for step in self.producers for n in step.upstream if isinstance(steps[n], Aggregate)}
-        on_the_way = frozenset(folds).union(*(self.drivers[number] for number in produce | folds))
+        on_the_way = frozenset(folds).union(*(drivers[number] for number in produce | folds))
         self.reevaluated = frozenset(n for n in on_the_way if steps[n].cross_row and steps[n].feeds)
         self.looped = self._from(produce | self.reevaluated)
 

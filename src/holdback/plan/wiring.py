@@ -32,7 +32,6 @@ class Namespace(Struct, kw_only=True):
     date_formats: Sequence[str]
     variables: Variables
     files: tuple[Path, ...]  # this one, after those that call it
-    entered: tuple[Path, ...] = ()  # the compositions among them, with links followed
     compositions: dict[Path, CompositionFile] = field(default_factory=dict)  # each is read once for all its calls
     prefix: str = ""
     caller: Namespace | None = None
@@ -93,7 +92,7 @@ class Namespace(Struct, kw_only=True):
     def _call(self, node: CallNode, feeds: Sequence[Feed]) -> _Outputs:
         path = self.workspace.composition(node.use, self.files[-1].parent)
         real = path.resolve()
-        if len(self.files) > MAX_NESTING or real in self.entered:
+        if len(self.files) > MAX_NESTING or real in map(Path.resolve, self.files[1:]):
             fault = f"`{node.use}` uses itself, or compositions nest more than {MAX_NESTING} deep"
             raise Refused(fault, code="E107", at=node.use, remedy="remove the call that closes the circle")
         if real not in self.compositions:
@@ -104,7 +103,6 @@ class Namespace(Struct, kw_only=True):
             self,
             variables=call.variables(self.variables, prefix),
             files=(*self.files, path),
-            entered=(*self.entered, real),
             prefix=prefix,
             caller=self,
             input_ports=list(file.signature.inputs),

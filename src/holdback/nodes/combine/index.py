@@ -1,6 +1,7 @@
 """Build rows, arranged so that those which may match a row are a few runs found by search."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
 
 import polars as pl
 
@@ -31,11 +32,9 @@ class Index:
         self.values = {name: rows[name].to_physical().unique().sort() for name in ranges}
         self.width = rows.height + 2
         group = self.keys.firsts if self.keys else pl.zeros(rows.height, pl.UInt32, eager=True)
-        ranked = pl.DataFrame(
-            [group.cast(pl.Int64).alias(_GROUP), *(self._rank(rows[name], "left") for name in ranges)]
-        )
-        self.ranks = ranked
-        ranked = ranked.with_row_index(BUILD).with_columns(self._class().alias(_CLASS))
+        ranks = (self._rank(rows[name], "left") for name in ranges)
+        self.ranks = pl.DataFrame([group.cast(pl.Int64).alias(_GROUP), *ranks])
+        ranked = self.ranks.with_row_index(BUILD).with_columns(self._class().alias(_CLASS))
         self.classes = [self._arrange(part) for part in ranked.partition_by(_CLASS)]
 
     def candidates(self, frame: pl.DataFrame, most: int) -> Iterator[tuple[int, int, pl.DataFrame]]:
@@ -57,8 +56,8 @@ class Index:
             if (start := stop) >= frame.height:
                 return
 
-    def _rank(self, values: pl.Series, side: str) -> pl.Series:
-        ranks = self.values[values.name].search_sorted(values.to_physical(), "left" if side == "left" else "right")
+    def _rank(self, values: pl.Series, side: Literal["left", "right"]) -> pl.Series:
+        ranks = self.values[values.name].search_sorted(values.to_physical(), side)
         return ranks.cast(pl.Int64).alias(values.name).set(values.is_null(), None)
 
     def _limit(self, values: pl.Series) -> pl.Series:
@@ -94,9 +93,8 @@ class Index:
         group = limits[_GROUP]
         starts, stops = [part[_GROUP].search_sorted(group, "left")], [part[_GROUP].search_sorted(group, "right")]
         for name, operator in self.ranges.items():
-            (stops if operator[0] == "<" else starts).append(
-                part[name].search_sorted(group * self.width + limits[name])
-            )
+            place = part[name].search_sorted(group * self.width + limits[name])
+            (stops if operator[0] == "<" else starts).append(place)
         start = pl.max_horizontal(map(pl.lit, starts)).cast(pl.Int64)
         stop = pl.when(pl.all_horizontal(pl.all().is_not_null())).then(pl.min_horizontal(map(pl.lit, stops)))
         return limits.select(start.alias(_START), pl.max_horizontal(start, stop).alias(_STOP)).with_row_index(INDEX)

@@ -11,6 +11,7 @@ import polars as pl
 from holdback.config import sort_fields
 from holdback.cxl import Expression, WindowCall
 from holdback.errors import Refused
+from holdback.nodes.counts import Count
 from holdback.nodes.evaluation import INDEX, Grouping
 from holdback.nodes.run import Run
 from holdback.nodes.step import Step
@@ -93,7 +94,8 @@ class Window:
         if not others and self.by_position.calls:
             rows = align(rows, results)
         if others or self.shared:
-            partitioned = others[0].noting(self._absorb) if others else (rows := settled(rows))
+            rows = rows if others else settled(rows)
+            partitioned = others[0].counted((self.step.number, Count.FOLDED)) if others else rows
             summaries = park(self._sorted(partitioned.map(partial(narrow, [])), self.by_key.summaries).map(_found))
             rows = shared_out(rows.map(lambda frame: frame.with_columns(**self.own_keys)), summaries, list(self.keys))
         return rows.map(self._with_faults) if self.calls else rows
@@ -128,10 +130,6 @@ class Window:
                 pieces = park(sort(bucket.stream(engine), order)).pieces(engine.limits.bucket_bytes)
                 parts.append(partial(task, [piece.load for piece in pieces]))
         return Stream(engine, parts, len(parts))
-
-    def _absorb(self, frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
-        self.step.absorb(notes, frame.height)
-        return frame
 
     def _with_faults(self, frame: pl.DataFrame) -> pl.DataFrame:
         names = ", ".join(self.own.types)
