@@ -105,3 +105,8 @@ def test_long_rows_among_short_ones_make_shorter_blocks(tmp_path, cell):
         blocks = [block.read().cells for block in input_.blocks(file, 100_000, False)]
         assert sum(map(len, blocks)) == 9000
         assert max(cells.estimated_size() for cells in blocks) < 150_000
+
+
+def test_any_option_is_refused(tmp_path):
+    with pytest.raises(Refused, match="sheet"):
+        source(tmp_path, f"path: in.parquet, options: {{sheet: a}}, {columns(v='any')}")

@@ -7,7 +7,7 @@ import duckdb
 import polars as pl
 import pytest
 
-from holdback.errors import Fatal
+from holdback.errors import Fatal, Refused
 from holdback.formats.parquet import writer
 from holdback.values import ANY, ARRAY, DATE, DECIMAL, INT, MAP, NULL, STRING, Kind, Type
 from tests.formats.output.harness import NAMING, batch, output, write
@@ -58,3 +58,8 @@ def test_a_failure_to_write_comes_back_as_it_was_raised():
         for _ in range(20):
             files.write(sink.encode(pl.DataFrame({"n": pl.int_range(100_000, eager=True)})))
         files.close()
+
+
+def test_any_option_is_refused():
+    with pytest.raises(Refused, match="sheet"):
+        output("path: o.parquet, options: {sheet: a}", {"n": INT})

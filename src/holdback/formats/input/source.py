@@ -35,7 +35,7 @@ class Input:
         self.columns: Columns = {column.name: column.value_type for column in self.schema}
         splits, split_to_rows = checked_splits(config, self.schema, self.format)
         self.reading = Reading(node, self.schema, self.format.options, split_to_rows)
-        self.reader: FormatReader = self.format.module("reader").Reader(self.reading)
+        self.reader = _reader_of(self.format, self.reading)
         self.may_have_extras = self.on_unmapped == "auto_widen" and self.reader.may_have_extras
         self.typer = RowTyper(node, self.schema, self.reader.dialect, date_formats, splits)
 
@@ -81,8 +81,7 @@ class Input:
             return FrameReader(self.reading)
         if file.format is None:
             return self.reader
-        reader: FormatReader = file.format.module("reader").Reader(Reading(self.node, self.schema, file.format.options))
-        return reader
+        return _reader_of(file.format, Reading(self.node, self.schema, file.format.options))
 
 
 def reread(block: Block, text: str) -> pl.DataFrame | None:
@@ -119,6 +118,13 @@ class _ScreenedBlock(Struct, frozen=True):
             )
             raise Fatal(fault, remedy="declare it, or set the `mode` of `on_unmapped` to drop or auto_widen")
         return Records(cells if self.keep_extras else cells.drop(EXTRAS), lines)
+
+
+def _reader_of(format_: Format, reading: Reading) -> FormatReader:
+    module = format_.module("reader")
+    reading.options_as(module.Options)  # so that a reader which heeds none still refuses unknown ones
+    reader: FormatReader = module.Reader(reading)
+    return reader
 
 
 def _format(config: SourceFormat, named: list[str], node: str) -> Format:

@@ -70,8 +70,10 @@ class Output:
         }
         arrays = [name for name, source in choice.sources.items() if source in multiple]
         self.layout = Layout(node, config, format.options, types, arrays, schema, read_joins(config.join_values or ()))
-        encoder: type[Encoder[Any]] = format.module("writer").ENCODER
+        module = format.module("writer")
+        encoder: type[Encoder[Any]] = module.ENCODER
         _check_keys(self.layout, format, encoder, choice.carries_extras)
+        self.layout.options_as(module.Options)  # so that a writer which heeds none still refuses unknown ones
         self.encoder = encoder(self.layout)
 
         read = {self._inputs[source][0] for source in choice.sources.values() if source in columns}

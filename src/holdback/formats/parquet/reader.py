@@ -9,7 +9,7 @@ from holdback.config import Model
 from holdback.formats.input.files import InputFile
 from holdback.formats.input.frames import Cells, FrameBlock
 from holdback.formats.input.header import bind
-from holdback.formats.input.reader import Block, FormatReader, Reading, Records
+from holdback.formats.input.reader import Block, FormatReader, Records
 from holdback.formats.input.weights import row_weights, slices
 from holdback.formats.schema import Column
 from holdback.values import Kind
@@ -24,10 +24,6 @@ class Options(Model, frozen=True):
 
 class Reader(FormatReader):
     has_header = True
-
-    def __init__(self, reading: Reading) -> None:
-        super().__init__(reading)
-        reading.options_as(Options)
 
     def has_extras(self, file: InputFile) -> bool:
         if not file.is_plain:

@@ -11,7 +11,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from holdback.config import Model
-from holdback.formats.output.encoder import Document, Encoder, Layout
+from holdback.formats.output.encoder import Document, Encoder
 from holdback.formats.output.ordinary import ordinary_frame
 from holdback.formats.output.streams import Stream
 from holdback.formats.output.table import Table
@@ -28,10 +28,6 @@ class Options(Model, frozen=True):
 
 class ParquetEncoder(Encoder[pl.DataFrame]):
     has_fixed_columns = True
-
-    def __init__(self, layout: Layout) -> None:
-        super().__init__(layout)
-        layout.options_as(Options)
 
     def encode(self, table: Table) -> pl.DataFrame:
         return ordinary_frame(table)
