@@ -153,6 +153,12 @@ def test_parquet_keeps_its_types():
     assert repr(drafted(None, "in.parquet")[0]) == repr([row])
 
 
+def test_parquet_is_sampled_without_a_warning(caplog):
+    pl.DataFrame({"n": [1]}).write_parquet("in.parquet")
+    drafted(None, "in.parquet")
+    assert "none of the declared columns" not in caplog.text
+
+
 def test_the_first_sheet_with_a_table_is_read_below_its_title():
     with xlsxwriter.Workbook("in.xlsx", {"default_date_format": "dd/mm/yyyy"}) as book:
         book.add_worksheet("Empty")

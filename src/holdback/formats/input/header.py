@@ -112,7 +112,7 @@ def header_below_title(
 
 def note_unmatched(binding: Binding, path: str) -> None:
     """Where every column may be absent, a wrong file would otherwise pass for rows of nulls."""
-    if all(position is None for position in binding.declared.values()):
+    if binding.declared and all(position is None for position in binding.declared.values()):
         logging.getLogger("holdback").warning("%s has none of the declared columns; check its header", path)
 
 

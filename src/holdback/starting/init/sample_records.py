@@ -8,14 +8,14 @@ import msgspec
 import polars as pl
 
 from holdback.errors import Fatal
-from holdback.formats import BROKEN, Column, InputFile
+from holdback.formats import BROKEN, InputFile
 from holdback.formats.input.fields import MAX_DEPTH, unicode_file
 from holdback.formats.input.reader import Reading
 from holdback.formats.json.cursor import Cursor
 from holdback.formats.registry import Format
 from holdback.formats.xml.document import Document, xml_file
 from holdback.starting.init.sample import SAMPLE_BYTES, SAMPLE_ROWS, Field, Option, Sample
-from holdback.values import EXTRAS, hidden
+from holdback.values import EXTRAS
 
 _JSON_TAGS = {"[": "a", "{": "m", "t": "b", "f": "b"}
 _FEW_BYTES = 2**20
@@ -57,7 +57,7 @@ def sample_parquet(file: InputFile, implied: Format) -> Sample:
 
 def _reader(implied: Format, options: dict[str, Option]) -> Any:
     given = {**implied.options, **{key: option.value for key, option in options.items()}}
-    return implied.module("reader").Reader(Reading("input", [Column(hidden("none"), "any")], given))
+    return implied.module("reader").Reader(Reading("input", [], given))
 
 
 def _entries(file: InputFile, implied: Format, options: dict[str, Option]) -> tuple[pl.DataFrame, int]:
