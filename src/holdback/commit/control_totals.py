@@ -21,9 +21,9 @@ def control_totals(source: Source, run: Run, held: Table | None) -> dict[str, Co
         return {name: ControlTotal(zero := _zero(source.layout.columns[name].scale), zero, zero, 0) for name in names}
     rows = amounts.stream(run.engine)
     if held is None:
-        rows = rows.map(lambda frame: frame.with_columns(pl.lit(None, pl.Boolean).alias(_HELD)))
+        rows = rows.with_columns(pl.lit(None, pl.Boolean).alias(_HELD))
     else:
-        marks = held.stream(run.engine).map(lambda frame: frame.select(ORIGIN, pl.repeat(True, pl.len()).alias(_HELD)))
+        marks = held.stream(run.engine).select(ORIGIN, pl.repeat(True, pl.len()).alias(_HELD))
         rows = park(lookup(rows, park(marks), [ORIGIN])).stream(run.engine)
     choices = (pl.lit(True), pl.col(_HELD).is_not_null(), pl.col(_HELD).is_null())
     totals = {}

@@ -97,7 +97,7 @@ def gather(
 def _typical_causes(failures: Table, engine: Engine) -> Rows:
     """From all along the file. Those of the first letters are all from its start."""
     spread = Table(failures.blocks[:: len(failures.blocks) // _SAMPLED_BLOCKS + 1])
-    return spread.stream(engine).map(lambda frame: frame.select(failure_id(BLAME).alias(CAUSE)))
+    return spread.stream(engine).select(failure_id(BLAME).alias(CAUSE))
 
 
 def _blanks(plan: Plan, run: Run) -> dict[str, pl.Expr]:
@@ -128,13 +128,13 @@ def _once_each(rows: Rows) -> Rows:
 
     def kept(numbered: Rows, position: str) -> Rows:
         standing = pl.when(_CONDEMNED).then(2).otherwise((_ROLE == Role.GROUP_CHECK.value).cast(pl.Int64))
-        claims = settled(numbered.map(lambda frame: frame.select(position, ORIGIN, standing.alias(_STANDING))))
+        claims = settled(numbered.select(position, ORIGIN, standing.alias(_STANDING)))
         rank = (pl.col(_STANDING) * (1 << 56) + pl.col(position)).alias(_FIRST)
-        firsts = fold(claims.map(lambda frame: frame.select(ORIGIN, rank)), [ORIGIN], lambda _: [pl.min(_FIRST)])
+        firsts = fold(claims.select(ORIGIN, rank), [ORIGIN], lambda _: [pl.min(_FIRST)])
         stays = ((pl.col(_STANDING) == 0) | (rank == pl.col(_FIRST))).alias(_FIRST)
-        return lookup(claims, park(firsts), [ORIGIN]).map(lambda frame: frame.select(position, stays))
+        return lookup(claims, park(firsts), [ORIGIN]).select(position, stays)
 
-    return align(rows, kept).map(lambda frame: frame.filter(_FIRST).drop(_FIRST))
+    return align(rows, kept).filter(_FIRST).drop(_FIRST)
 
 
 def _finished(

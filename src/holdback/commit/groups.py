@@ -46,7 +46,7 @@ class Groups:
 
     def own_causes(self, rows: Rows, keys: Sequence[tuple[Key, pl.Expr]]) -> Rows:
         """Adds the CAUSE of each row's group, by each key where its condition holds."""
-        rows = rows.map(lambda frame: frame.with_columns(_NO_CAUSE))
+        rows = rows.with_columns(_NO_CAUSE)
         for tables in (lambda key: self.oversize.get(key.domain), self.dirty):
             for key, applies in keys:
                 rows = _matched(rows, tables(key), key.parts, applies)
@@ -109,7 +109,7 @@ class Groups:
             )
 
         earliest = fold(table.stream(self.engine).map(narrow), parts, lambda _: [pl.min(_FOUND)])
-        found = park(earliest.map(lambda frame: frame.with_columns(unranked(pl.col(_FOUND)))))
+        found = park(earliest.with_columns(unranked(pl.col(_FOUND))))
         return found if found.height else None
 
 
@@ -123,7 +123,7 @@ def _matched(rows: Rows, table: Table | None, parts: Sequence[str], applies: pl.
     if table is None:
         return rows
     cause = pl.coalesce(CAUSE, pl.when(applies).then(_FOUND))
-    return lookup(rows, table, parts).map(lambda frame: frame.with_columns(cause).drop(_FOUND))
+    return lookup(rows, table, parts).with_columns(cause).drop(_FOUND)
 
 
 def _set_aside(step: int, layout: Layout, frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:

@@ -41,7 +41,7 @@ class Ledger:
 
     def origins(self, chosen: Choice = lambda _: True) -> Table | None:
         table = self.table(chosen)
-        return table and park(table.stream(self.engine).map(lambda frame: frame[[ORIGIN]]))
+        return table and park(table.stream(self.engine).only(ORIGIN))
 
 
 def _like(topic: FailureTopic) -> Choice:

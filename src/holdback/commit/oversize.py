@@ -26,9 +26,9 @@ def oversize_groups(held: Mapping[Sink, Rows], ledger: Ledger, most: int) -> dic
     for domain, key in keys.items():
         rows = concat([rows.map(partial(_members, key)) for sink, rows in held.items() if key in sink.layout.keys])
         entries = [rows, *([failures.stream(ledger.engine).map(partial(_members, key))] if failures else [])]
-        sizes = fold(concat(entries).map(lambda frame: frame.drop(ORIGIN)), key.parts, lambda _: [pl.sum(_ENTRIES)])
-        large = park(sizes.map(lambda frame: frame.filter(pl.col(_ENTRIES) > most)))
-        sound = (without(rows, failed, [ORIGIN]) if failed else rows).map(lambda frame: frame.drop(_ENTRIES))
+        sizes = fold(concat(entries).drop(ORIGIN), key.parts, lambda _: [pl.sum(_ENTRIES)])
+        large = park(sizes.filter(pl.col(_ENTRIES) > most))
+        sound = (without(rows, failed, [ORIGIN]) if failed else rows).drop(_ENTRIES)
         within = lookup(sound, large, key.parts).map(lambda frame: frame.drop_nulls(_ENTRIES))
         firsts = fold(within, key.parts, lambda _: [pl.min(ORIGIN)])
         if (table := park(firsts.map(partial(as_causes, parts=key.parts, cause=failure_id(step=FLUSH))))).height:

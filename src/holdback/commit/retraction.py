@@ -38,7 +38,7 @@ class Retraction(Struct):
     def count_failed_totals(self, evaluator: Evaluator) -> None:
         producers, ledger = {step.number for step in evaluator.regions.producers}, evaluator.ledger
         if failed := ledger.table(lambda topic: topic.origin in producers and not topic.witnesses):
-            totals = first_rows(failed.stream(ledger.engine).map(lambda frame: frame[[ORIGIN, WEIGHT]]), [ORIGIN])
+            totals = first_rows(failed.stream(ledger.engine).only(ORIGIN, WEIGHT), [ORIGIN])
             for count, rows in totals.map(lambda frame: frame.select(pl.len(), pl.sum(WEIGHT)).row(0)):
                 self.synthetic_ck_fanout_lookups_total += count
                 self.synthetic_ck_fanout_rows_expanded_total += rows

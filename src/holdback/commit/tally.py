@@ -93,7 +93,7 @@ def _groups(rows: Rows, source: Source) -> int:
     (key,) = source.layout.keys
     own = (step_of() == source.number) & (pl.col(ROLE) != Role.WITNESS.value)
     identity = [*map(pl.col, key.parts), pl.when(~key.present).then(ORIGIN)]
-    return sum(first_rows(rows.map(lambda frame: frame.filter(own).select(identity)), [*key.parts, ORIGIN]).map(len))
+    return sum(first_rows(rows.filter(own).select(identity), [*key.parts, ORIGIN]).map(len))
 
 
 def _reasons(examples: Table, plan: Plan, run: Run) -> list[Reason]:

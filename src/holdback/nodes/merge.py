@@ -117,5 +117,5 @@ class Merge(Step):
 
     def _turns(self, layout: Layout, rows: Rows, position: str) -> Rows:
         """Each row's place in its input's order of arrival."""
-        in_order = sort(rows.map(lambda frame: frame[[position, *layout.order]]), layout.order_keys)
-        return numbered(in_order, self.turn).map(lambda frame: frame[[position, self.turn]])
+        in_order = sort(rows.only(position, *layout.order), layout.order_keys)
+        return numbered(in_order, self.turn).only(position, self.turn)

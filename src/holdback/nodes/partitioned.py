@@ -55,11 +55,11 @@ class PartitionedStep(Step):
         """A row for each group. A column that `merge` does not give is that of the row that arrived first."""
         groups = fold(members, list(self.keys), lambda columns: [pl.min(_SEEN), *merge(columns)], first_by=ARRIVAL)
         groups = numbered(sort(groups, self.input.arrival_keys(ARRIVAL, POSITION)), _GROUP)
-        return groups.map(lambda frame: frame.drop(ARRIVAL))
+        return groups.drop(ARRIVAL)
 
     def beside_group(self, rows: Rows, groups: Rows) -> Rows:
         """Each row gains the columns that these have for its group."""
-        return lookup(rows.map(lambda frame: frame.with_columns(**self.keys)), park(groups), list(self.keys))
+        return lookup(rows.with_columns(**self.keys), park(groups), list(self.keys))
 
     def arrange(self, rows: Rows, within: Sequence[SortKey]) -> Rows:
         """Group by group, then by `within`, then by arrival."""

@@ -152,7 +152,7 @@ class Reshape(PartitionedStep):
         """Of each group: rules are taken in order, and each rule's rows in order."""
         faults = sort(faults, [*self.within, *self.input.order_keys, SortKey(pl.col(POSITION))])
         culprit = pl.col(POSITION).alias(_AT_FAULT), pl.col(ORIGIN).alias(BLAME)
-        return first_rows(faults.map(lambda frame: frame.select(*self.keys, *WHY, STAGE, *culprit)), list(self.keys))
+        return first_rows(faults.select(*self.keys, *WHY, STAGE, *culprit), list(self.keys))
 
     def _reject(self, frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
         role = pl.when(pl.col(_AT_FAULT) == pl.col(POSITION)).then(Role.TRIGGER.value).otherwise(Role.COLLATERAL.value)

@@ -11,4 +11,4 @@ def rows_of(frame: pl.DataFrame, engine: Engine) -> Rows:
 
 
 def count_origins(rows: Rows) -> int:
-    return sum(first_rows(rows.map(lambda frame: frame[[ORIGIN]]), [ORIGIN]).map(len))
+    return sum(first_rows(rows.only(ORIGIN), [ORIGIN]).map(len))

@@ -76,7 +76,7 @@ def join[P](
     if narrowing:
         pairs = [pair for lefts, rights in pairs for pair in _narrowed(engine, lefts, rights, narrowing)]
     joined: Rows = Stream(engine, [partial(probe_bucket, *pair) for pair in pairs], len(pairs))
-    return sort(joined, _IN_ORDER).map(lambda frame: frame.drop(_POSITION))
+    return sort(joined, _IN_ORDER).drop(_POSITION)
 
 
 def _narrowed(engine: Engine, lefts: Table, rights: Table, narrowing: Narrowing) -> Iterator[tuple[Table, Table]]:
@@ -89,7 +89,7 @@ def _narrowed(engine: Engine, lefts: Table, rights: Table, narrowing: Narrowing)
         lefts = park(sort(lefts.stream(engine), [SortKey(pl.col(columns[0]))]))
     pieces = lefts.pieces(limits.bucket_bytes)
     ends = [pl.concat([pl.col(name).min(), pl.col(name).max()]) for name in columns]
-    bounds = list(stream_of(engine, pieces).map(lambda frame: frame.select(ends)))
+    bounds = list(stream_of(engine, pieces).select(ends))
 
     def halve(start: int, stop: int, wider: Table, is_whole: bool = False) -> Iterator[tuple[Table, Table]]:
         span = pl.concat(bounds[start:stop])
@@ -114,8 +114,8 @@ def lookup(left: Rows, right: Table, keys: Sequence[str]) -> Rows:
         return [frame]
 
     def by_keys_alone(rows: Rows, position: str) -> Rows:
-        narrow = rows.map(lambda frame: frame[[position, *keys]])
-        return join(narrow, right, keys, partial(indexed_values, keys), probe).map(lambda frame: frame.drop(keys))
+        narrow = rows.only(position, *keys)
+        return join(narrow, right, keys, partial(indexed_values, keys), probe).drop(*keys)
 
     return (
         join(left, right, keys, partial(indexed_values, keys), probe)

@@ -52,6 +52,22 @@ class Stream[T]:
     def _then[U](self, step: Callable[[T, Notes], Iterable[U]], settled: bool) -> Stream[U]:
         return Stream(self.engine, self._parts, self.expected, settled=settled, steps=(*self._steps, step))
 
+    def select(self: Rows, *values: Any, **named: Any) -> Rows:
+        return self.map(lambda frame: frame.select(*values, **named))
+
+    def with_columns(self: Rows, *values: Any, **named: Any) -> Rows:
+        return self.map(lambda frame: frame.with_columns(*values, **named))
+
+    def filter(self: Rows, *conditions: pl.Expr | str, **equal: Any) -> Rows:
+        return self.map(lambda frame: frame.filter(*conditions, **equal))
+
+    def only(self: Rows, *columns: str) -> Rows:
+        """Quicker than `select`, as it starts no query."""
+        return self.map(lambda frame: frame[list(columns)])
+
+    def drop(self: Rows, *columns: str) -> Rows:
+        return self.map(lambda frame: frame.drop(*columns))
+
     def counted(self: Rows, topic: Topic, sign: int = 1) -> Rows:
         def count(frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
             notes.count(topic, sign * frame.height)

@@ -23,7 +23,7 @@ def indexed(groups: Rows, keys: Sequence[str], step: int, run: Run) -> Rows:
     else:
         groups = numbered(groups, TOTAL)
     groups = park(groups).stream(run.engine)
-    new = groups.map(lambda frame: frame[[*keys, TOTAL]].filter(pl.col(TOTAL) >= taken))
+    new = groups.only(*keys, TOTAL).filter(pl.col(TOTAL) >= taken)
     run.memory[step, "indexes"] = park(concat([earlier.stream(run.engine), new]) if earlier else new)
     return groups
 

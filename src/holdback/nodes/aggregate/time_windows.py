@@ -47,7 +47,7 @@ class TimeWindows:
     def spread(self, rows: Rows) -> Rows:
         """A row for each open window of each row."""
         if self.size <= self.slide:
-            return rows.map(lambda frame: frame.with_columns(pl.col(_LAST).alias(WINDOW)))
+            return rows.with_columns(pl.col(_LAST).alias(WINDOW))
         return rows.expand(self._overlapping)
 
     def _overlapping(self, frame: pl.DataFrame, _: Notes) -> Iterator[pl.DataFrame]:
@@ -78,11 +78,11 @@ class TimeWindows:
                 before = [batch.tail(1)]
 
         def sessions(numbered: Rows, position: str) -> Rows:
-            narrow = numbered.map(lambda frame: frame[[position, *keys, EVENT_TIME]])
+            narrow = numbered.only(position, *keys, EVENT_TIME)
             marked = sequential(sort(narrow, [SortKey(pl.col(name)) for name in (*keys, EVENT_TIME)]), scan)
-            ends = marked.map(lambda frame: frame.select(*keys, _LAST, (_TIME + self.gap).alias(_END)))
+            ends = marked.select(*keys, _LAST, (_TIME + self.gap).alias(_END))
             spans = park(fold(ends, [*keys, _LAST], lambda _: [pl.max(_END)]))
-            return lookup(marked, spans, [*keys, _LAST]).map(lambda frame: frame[[position, _LAST, _END]])
+            return lookup(marked, spans, [*keys, _LAST]).only(position, _LAST, _END)
 
         return align(rows, sessions)
 

@@ -31,12 +31,10 @@ class Uniqueness:
     def enforce(self, rows: Rows) -> Rows:
         lines = park(rows).stream(rows.engine)
         spans = fold(lines.map(self._span), list(self.keys), lambda _: [pl.min(_FIRST), pl.max(_LAST)])
-        repeated = park(spans.map(lambda frame: frame.filter(pl.col(_FIRST) != pl.col(_LAST))))
+        repeated = park(spans.filter(pl.col(_FIRST) != pl.col(_LAST)))
         if not repeated.height:
             return lines
-        return lookup(lines.map(lambda frame: frame.with_columns(**self.keys)), repeated, list(self.keys)).noting(
-            self._reject
-        )
+        return lookup(lines.with_columns(**self.keys), repeated, list(self.keys)).noting(self._reject)
 
     def _span(self, frame: pl.DataFrame) -> pl.DataFrame:
         filled = frame.filter(value != "" for value in self.texts)
@@ -74,9 +72,7 @@ class SortClaim:
 
     def enforce(self, rows: Rows, run: Run) -> Rows:
         lines = park(rows).stream(rows.engine)
-        narrow = lines.map(
-            lambda frame: frame.select(ORIGIN, FILE, *(key.value.alias(str(at)) for at, key in enumerate(self.keys)))
-        )
+        narrow = lines.select(ORIGIN, FILE, *(key.value.alias(str(at)) for at, key in enumerate(self.keys)))
         before: list[pl.DataFrame] = []
         pairs = narrow.scan(lambda frame: frame.tail(1), lambda last, tail: [tail] if tail.height else last, before)
         breaks = pl.concat(pairs.map(lambda pair: self._breaks(pl.concat([*pair[1], pair[0]]))))

@@ -88,7 +88,7 @@ class Transform(Step):
         if self.written:
             rows, layout = sort(rows, layout.order_keys), layout.but(order=())
         if added := self.variable_columns(self.ports[ONLY_PORT], run) + self.defaults:
-            rows = rows.map(lambda frame: frame.with_columns(added))
+            rows = rows.with_columns(added)
         rows = self.events.watch(rows)
         if self.window:
             rows = self.window.annotate(rows, inputs[1:], run)

@@ -24,6 +24,6 @@ def first_of_each(rows: Rows, keys: Sequence[str], layout: Layout, step: Step) -
         return kept
 
     held = settled(numbered(rows, _POSITION))
-    arrivals = held.map(lambda frame: frame.select(*keys, layout.arrival(_POSITION).alias(ARRIVAL)))
+    arrivals = held.select(*keys, layout.arrival(_POSITION).alias(ARRIVAL))
     marks = park(fold(arrivals, keys, first_by=ARRIVAL).map(mark))
     return lookup(held, marks, [_POSITION]).noting(keep_marked)

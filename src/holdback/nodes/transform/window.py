@@ -97,7 +97,7 @@ class Window:
             rows = rows if others else settled(rows)
             partitioned = others[0].counted((self.step.number, Count.FOLDED)) if others else rows
             summaries = park(self._sorted(partitioned.map(partial(narrow, [])), self.by_key.summaries).map(_found))
-            rows = shared_out(rows.map(lambda frame: frame.with_columns(**self.own_keys)), summaries, list(self.keys))
+            rows = shared_out(rows.with_columns(**self.own_keys), summaries, list(self.keys))
         return rows.map(self._with_faults) if self.calls else rows
 
     def _narrow(self, variables: list[pl.Expr], also: list[str], frame: pl.DataFrame) -> pl.DataFrame:

@@ -38,7 +38,7 @@ def answers(rows: pl.DataFrame, sources: Sequence[Source], path: str) -> pl.Data
 
 def refuse_conflicts(fixes: Rows, cell: Sequence[str], path: str) -> None:
     """`fixes` can be read again."""
-    spans = fixes.map(lambda frame: frame.select(*cell, LINE, least="now", most="now"))
+    spans = fixes.select(*cell, LINE, least="now", most="now")
     spans = fold(spans, cell, lambda _: [pl.min("least"), pl.max("most"), pl.min(LINE)])
     firsts = spans.map(lambda frame: frame.filter(pl.col("least") != pl.col("most")).bottom_k(MAX_NAMED, by=LINE))
     if (cells := pl.concat(firsts).bottom_k(MAX_NAMED, by=LINE)).height:

@@ -50,15 +50,15 @@ def write_listing(fixes: Fixes, execution: Execution, ledger: Ledger) -> Listing
     failing = park(concat([rows_of(_BLANK, engine), *found]))
     sheet = fixes.sheet.stream(engine) if fixes.sheet else rows_of(_BLANK, engine)
     old = park(_with_reasons_that_remain(sheet.map(partial(_with_cells, plan.sources)), failing))
-    unchecked = park(old.stream(engine).map(lambda frame: frame.filter(pl.col(CHECK).is_null())))
+    unchecked = park(old.stream(engine).filter(pl.col(CHECK).is_null()))
     new = park(without(without(failing.stream(engine), old, [*_CELL, CHECK]), unchecked, _CELL))
 
     def count(rows: pl.Expr) -> int:
         return sum(old.stream(engine).map(lambda frame: frame.filter(rows).height))
 
     if new.height or not fixes.sheet or count(pl.col(_STILL).ne_missing(pl.col("reason")) & _STILL_FAILS):
-        kept = old.stream(engine).map(lambda frame: frame.with_columns(reason=pl.coalesce(_STILL, "reason")))
-        rows = concat([kept, new.stream(engine)]).map(lambda frame: frame.select(*COLUMNS, EXTRAS))
+        kept = old.stream(engine).with_columns(reason=pl.coalesce(_STILL, "reason"))
+        rows = concat([kept, new.stream(engine)]).select(*COLUMNS, EXTRAS)
         write_sheet(fixes.path, rows, execution)
     return Listing(
         fixes.path,
@@ -78,9 +78,9 @@ def _with_cells(sources: Sequence[Source], sheet: pl.DataFrame) -> pl.DataFrame:
 
 def _with_reasons_that_remain(sheet: Rows, failing: Table) -> Rows:
     """An answered row gets the reason for which its cell fails now, unless it is about an earlier delivery's line."""
-    reasons = failing.stream(sheet.engine).map(lambda frame: frame.select(*_CELL, **{_STILL: "reason", _NOW: CHECK}))
+    reasons = failing.stream(sheet.engine).select(*_CELL, **{_STILL: "reason", _NOW: CHECK})
     applies = IS_FILLED & (pl.col(CHECK) == pl.col(_NOW)).fill_null(True)
-    return lookup(sheet, park(reasons), _CELL).map(lambda frame: frame.with_columns(pl.when(applies).then(_STILL)))
+    return lookup(sheet, park(reasons), _CELL).with_columns(pl.when(applies).then(_STILL))
 
 
 def _cells_to_fix(source: Source, execution: Execution, ledger: Ledger) -> Rows | None:
@@ -91,7 +91,7 @@ def _cells_to_fix(source: Source, execution: Execution, ledger: Ledger) -> Rows 
         return None
     cells = failures.stream(engine).map(partial(_fields, execution.plan, source))
     cells = first_rows(sort(cells, [SortKey(pl.col(STEP))]), [ORIGIN, _FIELD])
-    failed = park(first_rows(cells.map(lambda frame: frame.select(ORIGIN, pl.lit(True).alias(_RANK))), [ORIGIN]))
+    failed = park(first_rows(cells.select(ORIGIN, pl.lit(True).alias(_RANK)), [ORIGIN]))
     lines = lookup(read.stream(engine), failed, [ORIGIN]).map(partial(_with_checks, source))
     cells = sort(lookup(cells, park(lines), [ORIGIN]), [SortKey(pl.col(ORIGIN)), SortKey(pl.col(_RANK))])
     return cells.map(partial(_shown, source, [file.path for *_, file in execution.files]))

@@ -100,11 +100,11 @@ class Board:
 
         def digests(table: Table, name: str) -> Table:
             digest = pl.struct(self.texts).hash().alias(name)
-            return park(table.stream(engine).map(lambda frame: frame.select(ORIGIN, digest)))
+            return park(table.stream(engine).select(ORIGIN, digest))
 
         old, new = digests(earlier, _DIGEST), digests(later, _OTHER)
         differs = pl.col(_DIGEST).ne_missing(pl.col(_OTHER))
-        changed = lookup(old.stream(engine), new, [ORIGIN]).map(lambda frame: frame.filter(differs))
+        changed = lookup(old.stream(engine), new, [ORIGIN]).filter(differs)
         added = without(new.stream(engine), old, [ORIGIN])
         origins: list[int] = []
         for rows in (changed, added):

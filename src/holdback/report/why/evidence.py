@@ -35,7 +35,7 @@ class Evidence:
         if isinstance(group := tracer.question, Group):
             for source in group.sources:
                 if rejected := tracer.ledger.table(lambda topic: topic.step == source.number):  # noqa: B023
-                    tracer.follow(source, rejected.stream(self.engine).map(lambda frame: frame.filter(group.has_key)))
+                    tracer.follow(source, rejected.stream(self.engine).filter(group.has_key))
 
     def of_followed(self) -> Table:
         """Sorted by origin."""
@@ -49,13 +49,13 @@ class Evidence:
         """What the total counts, what it no longer does, and what failed before it could."""
         number, last = total.aggregate.number, len(self.tracer.passes[total.aggregate.number])
         links = park(fold(self._noted(BEHIND), [ORIGIN, "other"], lambda _: [pl.all().max()]))
-        verdicts = concat([self._failed(), self._condemned().map(lambda frame: frame.filter(step=number))])
-        reasons = first_rows(verdicts, [ORIGIN]).map(lambda frame: frame[[ORIGIN, "step", "event", "detail"]])
+        verdicts = concat([self._failed(), self._condemned().filter(step=number)])
+        reasons = first_rows(verdicts, [ORIGIN]).only(ORIGIN, "step", "event", "detail")
         linked = links.stream(self.engine)
-        retracted = linked.map(lambda frame: frame.filter(pl.col("run") < last).drop("step", "event", "detail"))
+        retracted = linked.filter(pl.col("run") < last).drop("step", "event", "detail")
         earlier = concat([self.nothing, *(rows.map(partial(_failed_before, total)) for rows in self.failures)])
         return {
-            "counted": self._finished(linked.map(lambda frame: frame.filter(run=last))),
+            "counted": self._finished(linked.filter(run=last)),
             "retracted": self._finished(lookup(retracted, park(reasons), [ORIGIN])),
             "failed_earlier": self._finished(without(first_rows(earlier, [ORIGIN]), links, [ORIGIN])),
         }
@@ -73,7 +73,7 @@ class Evidence:
         narrow = [table.stream(self.engine).map(partial(_causes, step)) for step, table in condemned]
         if not narrow:
             return self.nothing
-        causes = self._failed().map(lambda frame: frame.select("detail", failure_id(step="step").alias(CAUSE)))
+        causes = self._failed().select("detail", failure_id(step="step").alias(CAUSE))
         fields = {"step": pl.col(STEP), "other": pl.col(CAUSE) // MAX_STEPS, "detail": pl.col("detail")}
         explained = lookup(concat(narrow), park(first_rows(causes, [CAUSE])), [CAUSE])
         return explained.map(lambda frame: events(frame, Event.CONDEMNED, **fields))
@@ -87,7 +87,7 @@ class Evidence:
 
         others = self.names.stream(self.engine).map(lambda frame: frame.rename({ORIGIN: "other", "name": "other name"}))
         rows = lookup(lookup(rows, self.names, [ORIGIN]), park(others), ["other"])
-        rows = rows.map(lambda frame: frame.with_columns(name("name", ORIGIN), name("other name", "other")))
+        rows = rows.with_columns(name("name", ORIGIN), name("other name", "other"))
         return park(sort(rows, [SortKey(pl.col(column)) for column in (ORIGIN, "step", "run", "other")]))
 
 

@@ -59,7 +59,7 @@ class Tracer(Observer):
     def leaving(self, step: Step, port: str, rows: Rows) -> Rows:
         if isinstance(group := self.question, Group) and step in group.sources:
             rows, has_key = settled(rows), group.has_key
-            self.follow(step, rows.map(lambda frame: frame.filter(has_key)))
+            self.follow(step, rows.filter(has_key))
         return self._show(step, rows, step.ports[port], Event.LEFT, detail=str(port))
 
     def writing(self, sink: Step, rows: Rows) -> Rows:
@@ -69,7 +69,7 @@ class Tracer(Observer):
         self.condemned_by[step.number] = rows
 
     def follow(self, maker: Step, rows: Rows) -> None:
-        origins = rows.map(lambda frame: frame.select(ORIGIN, pl.lit(True).alias(_MARK)))
+        origins = rows.select(ORIGIN, pl.lit(True).alias(_MARK))
         if earlier := self.followed.get(maker.number):
             origins = concat([earlier.stream(rows.engine), origins])
         self.followed[maker.number] = park(first_rows(origins, [ORIGIN]))
@@ -118,25 +118,25 @@ class Tracer(Observer):
         if (asked := self._asks_for(step)) is None:
             marked = self._marked(rows, step.input.origins)
         else:
-            marked = rows.map(lambda frame: frame.with_columns(pl.when(asked).then(True).alias(_MARK)))
+            marked = rows.with_columns(pl.when(asked).then(True).alias(_MARK))
         return marked.noting(partial(_note, _FOLDED, lambda frame: [frame[kept]])) if marked else rows
 
     def _totals(self, step: Aggregate, groups: Rows) -> Rows:
         """By now the Aggregate has folded all its rows."""
         engine, stamp, identity, groups = groups.engine, self._stamp(step), step.identity, settled(groups)
         values, asked = texts(step.group_by), self._asks_for(step)
-        totals = groups.map(lambda frame: frame.with_columns(origin_of(step.number, pl.col(TOTAL))))
+        totals = groups.with_columns(origin_of(step.number, pl.col(TOTAL)))
         if asked is not None:
-            self.follow(step, totals.map(lambda frame: frame.filter(asked)))
+            self.follow(step, totals.filter(asked))
         if folded := taken(engine, _FOLDED):
-            origins = park(totals.map(lambda frame: frame.select(*identity, pl.col(ORIGIN).alias(_INTO))))
+            origins = park(totals.select(*identity, pl.col(ORIGIN).alias(_INTO)))
             links = settled(lookup(folded.stream(engine), origins, identity))
             counted = links.map(lambda frame: events(frame, Event.COUNTED, other=pl.col(_INTO), **stamp))
             _keep(counted, EVENTS if asked is None else BEHIND)
-            self.follow(step, links.map(lambda frame: frame.select(pl.col(_INTO).alias(ORIGIN))))
+            self.follow(step, links.select(pl.col(_INTO).alias(ORIGIN)))
         pairs = (f" {name}=" + value.fill_null("") for name, value in values.items())
         name = pl.concat_str(pl.lit(str(step.name)), *pairs)
-        _keep(totals.map(lambda frame: frame.select(ORIGIN, name=name)), NAMES)
+        _keep(totals.select(ORIGIN, name=name), NAMES)
         self._show(step, totals, step.layout, Event.MADE, values=as_json(values)).drain()
         return groups
 
