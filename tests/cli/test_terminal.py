@@ -69,6 +69,21 @@ def test_the_summary_is_one_plain_screen_that_ends_in_the_next_command(capsys):
     assert not err
 
 
+def test_the_next_command_names_the_source_that_failed_when_two_read_one_file(capsys):
+    Path("n.csv").write_text("n\n1\nx\n")
+    Path("pipeline.yaml").write_text("""
+        pipeline: {name: twice}
+        error_handling: {strategy: continue}
+        nodes:
+          - {type: source, name: numbers, config: {path: n.csv, schema: [{name: n, type: int}]}}
+          - {type: source, name: texts, config: {path: n.csv, schema: [{name: n, type: string}]}}
+          - {type: sink, name: a, input: numbers, config: {path: a.csv}}
+          - {type: sink, name: b, input: texts, config: {path: b.csv}}
+    """)
+    assert main(RUN) == 2
+    assert "holdback why pipeline.yaml --row numbers:2" in capsys.readouterr().out
+
+
 def test_the_next_commands_work_as_they_are_printed(capsys):
     edit("pipeline.yaml", "path: orders.csv", "path: ${WEEK}.csv")
     Path("orders.csv").rename("week 1.csv")

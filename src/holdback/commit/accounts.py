@@ -57,7 +57,8 @@ class Reason(Struct, kw_only=True):
     value: str | None
     file: str | None
     line: int | None
-    row: int
+    source: str
+    row: int  # of a total, the least behind it; 0 if there is none
 
     def __str__(self) -> str:
         place = f"{self.file} line {self.line}" if self.file else f"the total from row {self.row}"

@@ -109,6 +109,7 @@ def _reasons(examples: Table, plan: Plan, run: Run) -> list[Reason]:
             value=row[VALUE] and row[VALUE][:_QUOTED],
             file=None if row[FILE] is None else run.files[row[FILE]].file.path,
             line=row[LINE],
+            source=plan.steps[row[SHOWN_LINE] % MAX_STEPS].name,
             row=row[SHOWN_LINE] // MAX_STEPS,
         )
         for row in commonest.iter_rows(named=True)

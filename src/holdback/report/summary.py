@@ -92,13 +92,12 @@ def _commands(execution: Execution, invocation: Invocation) -> Iterator[str]:
     accounts, (arguments, fixes, report) = execution.accounts, invocation
     fixes = fixes and shlex.quote(fixes)
     with_fixes = f"{arguments} --fixes {fixes}" if fixes else arguments
-    sources = {file.path: execution.plan.steps[step].name for step, _, file in execution.files}
+    lines_first = sorted((reason for reason in accounts.reasons if reason.row), key=lambda reason: not reason.file)
     if not execution.published:
         yield f"holdback run {with_fixes}"
-    elif line := next((reason for reason in accounts.reasons if reason.file), None):
-        yield f"holdback why {with_fixes} --row {shlex.quote(f'{sources[str(line.file)]}:{line.row}')}"
-        yield f"holdback fix {arguments}" + (f" --output {fixes}" if fixes else "")
-    elif accounts.reasons and len(accounts.sources) == 1 and (row := accounts.reasons[0].row):  # behind a failed total
-        yield f"holdback why {with_fixes} --row {shlex.quote(f'{next(iter(accounts.sources))}:{row}')}"
+    elif example := next(iter(lines_first), None):
+        yield f"holdback why {with_fixes} --row {shlex.quote(f'{example.source}:{example.row}')}"
+        if example.file:
+            yield f"holdback fix {arguments}" + (f" --output {fixes}" if fixes else "")
     elif accounts.dead_letters.rows and not report:
         yield f"holdback run {with_fixes} --report report.html"
