@@ -184,6 +184,17 @@ def test_literal_operands(expression):
             assert_agrees(source, meaning, [], [(first, *rest)] * 2)
 
 
+@pytest.mark.parametrize("symbol", "+-*/%")
+@pytest.mark.parametrize(
+    ("source", "constant"),
+    [("0", 0), ("0.0", 0.0), ("(-0.0)", -0.0), ("(1.5 - 1.5)", 0.0), ("$vars.zero", 0.0), ("(-1)", -1), ("0.1", 0.1)],
+)
+def test_a_float_meets_a_constant_as_it_would_a_column(symbol, source, constant):
+    rows = rows_of([FLOAT])
+    assert_agrees(f"a {symbol} {source}", lambda a: py.arithmetic(symbol, a, constant), [v.FLOAT], rows)
+    assert_agrees(f"{source} {symbol} a", lambda a: py.arithmetic(symbol, constant, a), [v.FLOAT], rows)
+
+
 def words(expression):
     return re.findall(r'"[^"]*"|\w+|.', expression)
 

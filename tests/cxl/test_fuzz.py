@@ -27,6 +27,7 @@ def test_random_programs_are_refused_or_run_alike_in_any_batch():
     [
         "emit each x in tags { emit out = meta.k }",
         pytest.param('emit out = name.try_date("' + "%Y%m%d" * 5000 + '")', id="long format"),
+        "emit out = (0.0 + ((qty).clamp(rate, -1)).round(-1))",
         "trace if ok (true).catch(at)",
         "emit out = [rate % 0.1, 1.0 % rate]",
     ],

@@ -8,7 +8,7 @@ import polars as pl
 from holdback.values.boxes import box
 from holdback.values.keys import comparable, unkeyable
 from holdback.values.states import Aggregator, Finished
-from holdback.values.types import ARRAY, DECIMAL, Type
+from holdback.values.types import ARRAY, DECIMAL, FLOAT, Type
 
 _HEX_DIGITS = list("0123456789abcdef")
 
@@ -27,7 +27,10 @@ class Extreme(Aggregator):
         return [state.min() if self._function == "min" else state.max() for state in self._present(columns, "value")]
 
     def finish(self, states: pl.DataFrame) -> Finished:
-        return self._state(states, "value", self.type.dtype), None
+        value = self._state(states, "value", self.type.dtype)
+        if self.type == FLOAT:  # Polars picks between 0 and -0 by chance, so a zero loses its sign, as in a sum
+            value = pl.when(value == 0).then(0.0).otherwise(value)
+        return value, None
 
 
 class First(Aggregator):

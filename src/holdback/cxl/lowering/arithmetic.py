@@ -62,7 +62,7 @@ def decimal_result(build: Builder, result: decimals.Result, *what: str | Value) 
 
 def divide_floats(build: Builder, a: pl.Expr, b: pl.Expr) -> pl.Expr:
     # In an expression, Polars divides by a constant by multiplying with its reciprocal, which changes the last bit.
-    return build.apply(operator.truediv, a, b)
+    return build.apply(operator.truediv, a, b, cheap=True)
 
 
 def _calculate(build: Builder, symbol: str, left: Value, right: Value) -> Value:
@@ -81,13 +81,17 @@ def _calculate(build: Builder, symbol: str, left: Value, right: Value) -> Value:
     if Kind.DECIMAL in kinds:
         return decimal_result(build, _DECIMAL[symbol](left.operand, right.operand), left, f" {symbol} ", right)
     if Kind.FLOAT in kinds:
-        return Value(_floats(build, symbol, left.as_type(FLOAT), right.as_type(FLOAT)), FLOAT)
+        return Value(_floats(build, symbol, left, right), FLOAT)
     return Value(_ints(build, symbol, left, right), INT)
+
+
+def _is_nonzero_literal(number: Value) -> bool:
+    return number.literal is not None and float(number.literal) != 0
 
 
 def _nonzero(build: Builder, symbol: str, left: Value, right: Value) -> Value:
     """The divisor, with null for zero."""
-    if right.literal is not None and float(right.literal) != 0:
+    if _is_nonzero_literal(right):
         return right
     zero = build.column(decimals.is_zero(right.operand) if right.kind is Kind.DECIMAL else right.expr.eq_missing(0))
     if not build.lenient:
@@ -111,10 +115,16 @@ def _ints(build: Builder, symbol: str, left: Value, right: Value) -> pl.Expr:
     return result
 
 
-def _floats(build: Builder, symbol: str, a: pl.Expr, b: pl.Expr) -> pl.Expr:
-    if symbol in _PLAIN:
+def _floats(build: Builder, symbol: str, left: Value, right: Value) -> pl.Expr:
+    a, b = left.as_type(FLOAT), right.as_type(FLOAT)
+    if symbol == "/":
+        return divide_floats(build, a, b)
+    if symbol == "%":
+        return build.apply(_fmod, a, b)
+    if symbol == "*" or _is_nonzero_literal(left) or _is_nonzero_literal(right):
         return _PLAIN[symbol](a, b)
-    return divide_floats(build, a, b) if symbol == "/" else build.apply(_fmod, a, b)
+    # In an expression, Polars skips a zero that is the same on every row, so that `0 - x` would be -0 for 0.
+    return build.apply(operator.add if symbol == "+" else operator.sub, a, b, cheap=True)
 
 
 def _fmod(a: pl.Series, b: pl.Series) -> pl.Series:

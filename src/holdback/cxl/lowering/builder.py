@@ -118,9 +118,11 @@ class Builder:
     def log(self, level: int, message: pl.Expr) -> None:
         self.steps.append(Log(level, self._name_of(self.guard), message))
 
-    def apply(self, function: Callable[..., pl.Series], *arguments: pl.Expr) -> pl.Expr:
+    def apply(self, function: Callable[..., pl.Series], *arguments: pl.Expr, cheap: bool = False) -> pl.Expr:
+        """Unless it is `cheap`, the function gets nulls for the rows that do not reach this point."""
         result = self.fresh()
-        self.steps.append(Apply(function, tuple(self.name(self.reached(each)) for each in arguments), result))
+        names = tuple(self.name(each if cheap else self.reached(each)) for each in arguments)
+        self.steps.append(Apply(function, names, result))
         return pl.col(result)
 
     def reserve(self, size: pl.Expr) -> None:
