@@ -117,10 +117,16 @@ def next_program(choose: random.Random, corpus: list[str]) -> str:
     return "\n".join(generate(choose) for _ in range(choose.randint(1, 2)))
 
 
+def assert_alike(together: list[object], alone: list[object]) -> None:
+    """The message shows the difference, so that one fault does not hide another as being of its kind."""
+    for one, other in zip(together, alone, strict=True):
+        assert repr(one) == repr(other), (one, other)
+
+
 def exercise(program: str) -> bool:
     """Whether it compiled and ran. Any exception is a fault."""
     with suppress(Refused):
-        assert repr(total(program, ROWS)) == repr(total(program, [], *([row] for row in ROWS)))
+        assert_alike(total(program, ROWS), total(program, [], *([row] for row in ROWS)))
     with suppress(Refused):
         compile_program(program, scope(), window=COLUMNS)
     with suppress(Refused):
@@ -133,7 +139,7 @@ def exercise(program: str) -> bool:
     assert lay_out(Source(laid_out)) == laid_out
     assert run(program, []) == []
     if "distinct" not in program:
-        assert repr([run(laid_out, [row])[0] for row in ROWS]) == repr(together)
+        assert_alike(together, [run(laid_out, [row])[0] for row in ROWS])
     return True
 
 
