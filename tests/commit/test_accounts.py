@@ -72,3 +72,9 @@ def test_control_totals_are_exact_and_count_unreadable_cells(any_size):
         "n": {"read": str(2 * big + 1), "held_back": str(big + 1), "rest": str(big), "unreadable": 1},
         "d": {"read": "3.85", "held_back": "1.60", "rest": "2.25", "unreadable": 1},
     }
+
+
+def test_the_summary_warns_of_a_failed_line_whose_group_is_unknown():
+    warning = "1 line failed with an empty or unreadable key"
+    assert warning in repr(run(source("a", "k:int,v:int | 1,1 | l,2 | 2,x", "k")))
+    assert "unreadable key" not in repr(run(source("a", "k:int,v:int | 1,1 | 2,x", "k")))

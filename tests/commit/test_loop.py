@@ -1,6 +1,19 @@
 import pytest
 
-from tests.nodes.harness import aggregate, combine, letters, output, run, sink, source, transform, window, written
+import holdback
+from tests.nodes.harness import (
+    aggregate,
+    combine,
+    letters,
+    output,
+    pipeline,
+    run,
+    sink,
+    source,
+    transform,
+    window,
+    written,
+)
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -130,3 +143,13 @@ def test_a_failed_line_stays_on_the_build_side_of_a_member():
     rates = source("b", "d,rate:int | X,0", "d"), transform("let x = 1 / rate"), sink("rates")
     joined = combine("a.d == b.d", "emit total = a.total", {"a": "totals", "b": "b"}, on_miss="skip")
     assert output(*rates, source("a", LINES, "k"), aggregate(["d"]), joined, sink()) == "total | 21"
+
+
+def test_a_plain_file_of_settings_puts_none_of_its_readers_in_the_loop():
+    declares = [{"name": "rate", "scope": "pipeline", "type": "int", "default": 0}]
+    settings = [
+        source("b", "rate:int | 2"),
+        transform("emit $pipeline.rate = rate", "set", phase="init", declares=declares),
+    ]
+    lines = [source("a", LINES, "k"), transform("emit v = $pipeline.rate * v"), aggregate(["d"]), sink()]
+    assert "parked inputs: []" in holdback.explain(pipeline(*settings, *lines))

@@ -143,11 +143,11 @@ def test_an_init_node_runs_before_every_reader_of_its_variables():
     assert output(*reader, two_files(), aggregate([]), writer) == "w,x | 1,8"
 
 
-def test_an_init_node_has_finished_before_a_line_fails_elsewhere():
+def test_an_init_variable_leaves_out_a_line_that_fails_elsewhere():
     reader = [source("b", "w:int | 1"), transform("emit x = $pipeline.x", "reader"), sink()]
     lines = [source("a", "k,v:int | A,1 | B,2", "k"), transform("let y = 1 / (v - 2)", "check"), sink("lines")]
     writer = transform("emit $pipeline.x = total", declares=declared("pipeline"), phase="init")
-    assert output(*reader, *lines, aggregate([], input="a"), writer) == "w,x | 1,3"
+    assert output(*reader, *lines, aggregate([], input="a"), writer) == "w,x | 1,1"
 
 
 def test_a_value_of_the_wrong_type_fails_the_row_that_writes_it():

@@ -48,7 +48,7 @@ class Evaluator:
     def _stamp(self, step: Step) -> object:
         gates = [self.regions.gates.get(Edge(step.number, index)) for index in range(len(step.feeds))]
         stopped = [self.ledger.count(lambda topic: gate.whole_groups or gate.stops(topic)) for gate in gates if gate]  # noqa: B023
-        return [self.runs[feed.step.number] for feed in step.feeds], stopped
+        return [self.runs[number] for number in (*(feed.step.number for feed in step.feeds), *step.informers)], stopped
 
     def _run(self, step: Step) -> None:
         self.run.engine.notes.forget(step.number)

@@ -10,7 +10,7 @@ from holdback.errors import Stopped
 def settle(evaluator: Evaluator, check: Callable[[], None]) -> Retraction:
     """`check` is called whenever failures have been accepted, and raises if the run may not go on."""
     plan, regions, phase = evaluator.plan, evaluator.regions, evaluator.observer.phase
-    members = [step for step in plan.steps if step.number in regions.members and not step.runs_first]
+    members = [step for step in plan.steps if step.number in regions.members]
     outside = [step for step in plan.steps if step not in members]
     counters, passes = Retraction(), 0
 

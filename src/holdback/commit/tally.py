@@ -61,6 +61,9 @@ def tally(accounts: Accounts, plan: Plan, run: Run) -> None:
 
 def remarks(plan: Plan, run: Run, groups: Groups, accounts: Accounts) -> list[str]:
     notes, found = run.engine.notes, []
+    if groups.loners:
+        lines = some(groups.loners.height, "line")
+        found.append(f"{lines} failed with an empty or unreadable key, so a group may have been delivered in part")
     for producer in plan.regions.producers:
         if held := count_held_lines(producer, groups, run.engine):
             lines = some(held, "line")

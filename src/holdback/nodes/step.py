@@ -106,6 +106,7 @@ class Step(ABC):
         self.runs_first = node.runs_first()
         self.stage = f"{self.kind}:{node.name}"
         self.upstream: frozenset[int] = frozenset().union(*(feed.steps for feed in feeds))
+        self.informers = self.variables.informers[self.label]  # the init steps whose variables it reads
 
     @abstractmethod
     def run(self, inputs: Sequence[Rows], run: Run) -> Mapping[str, Rows]:

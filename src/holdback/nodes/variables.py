@@ -91,6 +91,7 @@ class Variables:
         self.withheld: set[_Key] = set()  # the caller's, which this body may not read
         self.init_nodes: set[str] = set()
         self.built_ins_read: set[_Key] = set()
+        self.informers: defaultdict[str, set[int]] = defaultdict(set)  # the init steps whose variables each node reads
         self._named: defaultdict[str, dict[str, _Binding]] = defaultdict(dict)  # by each node's CXL, by column
 
     def declare(self, declaration: Declaration, writer: str) -> None:
@@ -155,6 +156,8 @@ class Variables:
         if stored.step not in (layout.joined_inputs[qualifier] if qualifier else upstream) and not stored.init:
             fault = f"`{node}` reads {shown}, but is not downstream of `{stored.writer}`, which writes it"
             raise Refused(fault, code="E171", remedy="read it after that node, or give that node `phase: init`")
+        if stored.init and stored.step is not None and stored.writer != node:
+            self.informers[node].add(stored.step)
         if qualifier:
             return _bound(namespace, path, stored.variable.type, lambda run, _: stored.value(run, by_file=False))
         behind = [label for label, steps in layout.joined_inputs.items() if stored.step in steps]

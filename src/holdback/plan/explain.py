@@ -46,8 +46,8 @@ def _node(step: Step) -> dict[str, Any]:
 
 def _region(plan: Plan, producer: Aggregate) -> dict[str, Any]:
     regions = plan.regions
-    members = [step for step in plan.steps if producer.number in step.upstream]
-    repeated = [plan.steps[number] for number in sorted(producer.upstream & regions.looped)]
+    members = [step for step in plan.steps if producer.number in regions.behind[step.number]]
+    repeated = [plan.steps[number] for number in sorted(regions.behind[producer.number] & regions.looped)]
     feeds = [
         feed
         for step in (*repeated, producer, *members)

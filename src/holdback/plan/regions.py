@@ -1,7 +1,7 @@
 """Which steps the retraction loop runs again, and on which edges it takes failed rows out."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -49,23 +49,23 @@ class Regions:
     def __init__(self, steps: Sequence[Step]) -> None:
         self.steps = steps
         self.readers: defaultdict[tuple[int, str], list[Edge]] = defaultdict(list)
-        drivers: dict[int, frozenset[int]] = {}  # the steps whose rows flow on to each step
         for step in steps:
-            flowing = [feed.step.number for feed in step.feeds if not feed.side]
-            drivers[step.number] = frozenset(flowing).union(*(drivers[number] for number in flowing))
             for index, feed in enumerate(step.feeds):
                 self.readers[feed.step.number, feed.port].append(Edge(step.number, index))
+        self.copied = self._steps_that_see_copies()
+        self.behind = self._ancestors(lambda _: True)
+        drivers = self._ancestors(lambda feed: not feed.side)
 
         self.producers = [step for step in steps if isinstance(step, Aggregate) and step.relaxed]
         produce = {step.number for step in self.producers}
-        self.members = frozenset(step.number for step in steps if step.upstream & produce)
+        self.members = frozenset(step.number for step in steps if self.behind[step.number] & produce)
         # A failed line stays on a Combine's build side, but it leaves any total there.
-        folds = {n for step in self.producers for n in step.upstream if isinstance(steps[n], Aggregate)}
+        folds = {n for number in produce for n in self.behind[number] if isinstance(steps[n], Aggregate)}
         on_the_way = frozenset(folds).union(*(drivers[number] for number in produce | folds))
         self.reevaluated = frozenset(n for n in on_the_way if steps[n].cross_row and steps[n].feeds)
         self.looped = self._from(produce | self.reevaluated)
+        self._counted = frozenset(produce).union(*(drivers[number] for number in produce))
 
-        self.copied = self._steps_that_see_copies()
         edges = [(Edge(step.number, index), step, feed) for step in steps for index, feed in enumerate(step.feeds)]
         self.gates = {edge: gate for edge, step, feed in edges if (gate := self._gate(step, feed))}
         self.revisable = self._from(edge.step for edge in self.gates)
@@ -73,16 +73,13 @@ class Regions:
     def parks(self, step: Step, port: str) -> bool:
         """Whether the port's rows are read more than once, or in a later pass than they are made in."""
         edges = self.readers[step.number, port]
-        return len(edges) > 1 or any(
-            edge in self.gates or (edge.step in self.revisable and len(self.steps[edge.step].feeds) > 1)
-            for edge in edges
-        )
+        return len(edges) > 1 or any(edge in self.gates or self._reruns_for_another_input(edge) for edge in edges)
 
     def rank(self, topic: FailureTopic) -> Rank:
         step = self.steps[topic.step]
         own = [] if isinstance(step, Aggregate) and topic.origin != step.number else [step.number]
         changing = self.looped | self.revisable
-        behind = sum(self.steps[number].cross_row and number in changing for number in (*step.upstream, *own))
+        behind = sum(self.steps[number].cross_row and number in changing for number in (*self.behind[topic.step], *own))
         return Rank(isinstance(self.steps[topic.origin], Aggregate), behind)
 
     def is_final(self, topic: FailureTopic) -> bool:
@@ -90,11 +87,33 @@ class Regions:
         return topic.step not in self.revisable or self.rank(topic) == Rank(of_total=False, changing_steps=0)
 
     def is_buffered(self, producer: Aggregate) -> bool:
-        return bool(producer.totals.functions & {"min", "max"} or producer.upstream & self.reevaluated)
+        return bool(producer.totals.functions & {"min", "max"} or self.behind[producer.number] & self.reevaluated)
+
+    def _ancestors(self, follows: Callable[[Feed], bool]) -> dict[int, frozenset[int]]:
+        """For each step, those that it rests on by way of such feeds, or of init variables that may be revised."""
+        found: dict[int, frozenset[int]] = {}
+        for step in self.steps:
+            parents = {feed.step.number for feed in step.feeds if follows(feed)}
+            parents |= {writer for writer in step.informers if self._may_count_a_failed_line(self.steps[writer])}
+            found[step.number] = frozenset(parents).union(*(found[number] for number in parents))
+        return found
+
+    def _may_count_a_failed_line(self, writer: Step) -> bool:
+        """Not so for the usual file of settings, whose readers then cost no parking."""
+        before = [self.steps[number] for number in writer.upstream]
+        return (
+            writer.windowed
+            or any(step.number in self.copied or step.informers for step in (*before, writer))
+            or any(step.relaxed if isinstance(step, Aggregate) else step.cross_row for step in before)
+        )
 
     def _from(self, starts: Iterable[int]) -> frozenset[int]:
         first = set(starts)
-        return frozenset(step.number for step in self.steps if step.number in first or step.upstream & first)
+        return frozenset(number for number, behind in self.behind.items() if number in first or behind & first)
+
+    def _reruns_for_another_input(self, edge: Edge) -> bool:
+        step = self.steps[edge.step]
+        return edge.step in self.revisable and (len(step.feeds) > 1 or bool(step.informers & self.revisable))
 
     def _steps_that_see_copies(self) -> frozenset[int]:
         """A row that fails in one of these may have a twin elsewhere. In any other step it is the only one."""
@@ -110,9 +129,10 @@ class Regions:
         origins, in_loop = feed.layout.origins, step.number in self.looped
         whole_groups = isinstance(step, Aggregate) and step.config.retract == "group"
         if feed.step.number in self.looped and isinstance(feed.step, Aggregate):
-            # A failed total leaves at once, whatever reads it.
-            return Gate(origins, self.looped, whole_groups=whole_groups)
-        if in_loop and feed.step.number not in self.looped and not feed.side:
+            # A failed total leaves at once, whatever reads it. A plain one leaves its own branch, and relaxed totals.
+            stays = not feed.step.input.keys and (feed.side or step.number not in self._counted)
+            return Gate(origins, self._from([step.number]) if stays else self.looped, whole_groups=whole_groups)
+        if in_loop and feed.step.number not in self.looped and (step.windowed or not feed.side):
             # Rows enter the loop. What fails after an Aggregate is a total, so there only a twin can fail a row.
             suspects = self.copied if isinstance(step, Aggregate) else self.copied | self.looped
             gate = Gate(origins, self._that_may_fail(suspects, origins), whole_groups=whole_groups)

@@ -40,7 +40,7 @@ class Comparison(Struct, frozen=True):
         common, value = self.common, pl.col(self.column)
         value = value.cast(common.dtype) if common == DATETIME else convert(value, type_, common)
         if common == FLOAT:
-            value = pl.when(value.is_not_nan() if self.operator == "==" else value.is_finite()).then(value + 0.0)
+            value = pl.when(value.is_not_nan() if self.operator == "==" else value.is_finite()).then(value)
         key = comparable(value, common)
         return (key.cast(pl.UInt8) if common.kind in (Kind.BOOL, Kind.NULL) else key).alias(self.column)
 
