@@ -1,3 +1,3 @@
 """The release of Holdback."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
