@@ -9,6 +9,7 @@ import json
 import random
 import re
 import tomllib
+import warnings
 from contextlib import chdir, suppress
 from functools import cache
 from pathlib import Path
@@ -34,7 +35,7 @@ CASES = [
 
 @cache
 def parsed(text):
-    with suppress(YAMLError):
+    with suppress(YAMLError), warnings.catch_warnings(action="ignore"):  # of an anchor that is used twice
         return json.loads(json.dumps(YAML(typ="safe").load(text), default=str))
     return {}
 

@@ -4,6 +4,7 @@ import argparse
 import gc
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
@@ -95,6 +96,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def program() -> NoReturn:
     """The `holdback` command. It leaves at once: freeing a large run's memory piece by piece would only cost time."""
     reuse_freed_memory()
+    if not sys.warnoptions:
+        warnings.simplefilter("ignore")  # those of libraries are for developers, who can set PYTHONWARNINGS
     gc.set_threshold(200_000)  # the imports make many objects, and no garbage
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # a scheduler may start it with these closed

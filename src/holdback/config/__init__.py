@@ -3,7 +3,7 @@
 from holdback.config.model import Model, Positive, SortField, SortOrder, convert, sort_fields
 from holdback.config.text import Text, plain
 from holdback.config.units import parse_duration, parse_memory
-from holdback.config.yaml import Mapping, load_yaml, read_text
+from holdback.config.yaml import Mapping, load_yaml, read_text, written
 
 __all__ = [
     "Mapping",
@@ -19,4 +19,5 @@ __all__ = [
     "plain",
     "read_text",
     "sort_fields",
+    "written",
 ]

@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal, cast
 import msgspec
 from msgspec import inspect as kinds
 
+from holdback.config.yaml import written
 from holdback.errors import Refused, did_you_mean
 from holdback.wording import cut
 
@@ -61,13 +62,20 @@ def _convert(value: Any, kind: kinds.Type, key: object) -> Any:
     for option in options:
         if isinstance(value, _SHAPES[type(option)][0]) and (found := _read(value, option, key, at)) is not _MISFIT:
             return found
-    written: dict[type, str] = {dict: "a mapping", list: "a list", type(None): "empty"}
-    shown = next((word for shape, word in written.items() if isinstance(value, shape)), f"`{cut(str(value), 80)}`")
+    words: dict[type, str] = {dict: "a mapping", list: "a list", type(None): "null or empty"}
+    shown = next((word for shape, word in words.items() if isinstance(value, shape)), f"`{cut(str(value), 80)}`")
     shown = "text" if key == "storage_options" and isinstance(value, str) else shown  # it may be a password
     choices = [str(choice) for option in options for choice in getattr(option, "values", ())]
     wanted = " or ".join(_describe(option) for option in options if not isinstance(option, kinds.NoneType))
     remedy = did_you_mean(str(value), choices) if choices else f"it takes {wanted}"
     raise Refused(f"{f'`{key}`' if isinstance(key, str) else 'this'} cannot be {shown}", at=at, remedy=remedy)
+
+
+def _entry(container: Any, index: str | int, kind: kinds.Type, key: object, required: bool = True) -> Any:
+    """Where text must be given, `null` is that text."""
+    options = {type(option) for option in getattr(kind, "types", (kind,))}
+    is_text = required and kinds.StrType in options and kinds.NoneType not in options
+    return _convert(written(container, index) if is_text else container[index], kind, key)
 
 
 _MISFIT = object()
@@ -78,9 +86,9 @@ def _read(value: Any, kind: kinds.Type, key: object, at: object) -> Any:
         case kinds.StructType():
             return _struct(value, kind, at)
         case kinds.DictType():
-            return {name: _convert(item, kind.value_type, name) for name, item in value.items()}
+            return {name: _entry(value, name, kind.value_type, name) for name in value}
         case kinds.ListType():
-            return [_convert(item, kind.item_type, key) for item in value]
+            return [_entry(value, index, kind.item_type, key) for index in range(len(value))]
         case kinds.LiteralType():
             return value if value in kind.values else _MISFIT
         case kinds.IntType() | kinds.FloatType() | kinds.BoolType():
@@ -101,7 +109,8 @@ def _struct(value: dict[str, Any], kind: kinds.StructType, at: object) -> Any:
     for name, field in fields.items():
         if field.required and name not in value:
             raise Refused(f"the key `{name}` is missing", at=at, remedy=f"add `{name}:` here")
-    return kind.cls(**{fields[name].name: _convert(item, fields[name].type, name) for name, item in value.items()})
+    given = ((name, fields[name]) for name in value)
+    return kind.cls(**{field.name: _entry(value, name, field.type, name, field.required) for name, field in given})
 
 
 def _for_unknown_key(name: str, value: object, kind: kinds.StructType) -> str:

@@ -23,6 +23,21 @@ class Mapping(dict[str, Any]):
 
     place: Place | None = None
 
+    def __init__(self) -> None:
+        self.nulls: dict[str, Text] = {}  # by key, those that are spelled out
+
+
+class Items(list[Any]):
+    """A YAML list."""
+
+    def __init__(self) -> None:
+        self.nulls: dict[int, Text] = {}  # by index, those that are spelled out
+
+
+def written(container: Any, key: str | int) -> Any:
+    """An entry that should be text. There `NULL` is a word like any other."""
+    return getattr(container, "nulls", {}).get(key) if container[key] is None else container[key]
+
 
 def read_text(path: Path, *, at: object = None, code: str = "") -> str:
     """A file that the user wrote by hand: a pipeline, a schema, a composition."""
@@ -44,6 +59,7 @@ def load_yaml(text: str, file: str, *, shown: str | None = None) -> Any:
     document = _Document(file, _without_secrets(text if shown is None else shown).splitlines())
     parser = YAML(typ="safe", pure=True)
     parser.max_depth = MAX_DEPTH
+    parser.composer.warn_double_anchors = False  # YAML allows it: an alias means the latest
     try:
         root = parser.compose(text)
     except MarkedYAMLError as error:
@@ -64,6 +80,14 @@ def load_yaml(text: str, file: str, *, shown: str | None = None) -> Any:
 def _without_secrets(text: str) -> str:
     """Messages quote lines, so what follows `storage_options` is blanked, with the lines indented below it."""
     return _STORAGE_OPTIONS.sub(lambda found: found["key"] + " …" + "\n" * found[0].count("\n"), text)
+
+
+def _is_null(node: Node) -> bool:
+    return isinstance(node, ScalarNode) and str(node.tag).endswith(":null")
+
+
+def _spells_null(node: Node) -> bool:
+    return _is_null(node) and bool(node.value)
 
 
 class _Document:
@@ -88,8 +112,11 @@ class _Document:
             case MappingNode():
                 return self.mapping(node, depth)
             case SequenceNode():
-                return [self.value(item, depth + 1) for item in node.value]
-        return None if str(node.tag).endswith(":null") else self.text(node)
+                items = Items()
+                items.extend(self.value(item, depth + 1) for item in node.value)
+                items.nulls = {index: self.text(item) for index, item in enumerate(node.value) if _spells_null(item)}
+                return items
+        return None if _is_null(node) else self.text(node)
 
     def text(self, node: Node) -> Text:
         if not isinstance(node, ScalarNode):
@@ -109,10 +136,14 @@ class _Document:
                 raise Refused(f"the key `{key}` is repeated", at=key, remedy="keep one of the two")
             if key == "<<" and key.bare:
                 for parent in reversed(value if isinstance(value, list) else [value]):
-                    if not isinstance(parent, dict):
+                    if not isinstance(parent, Mapping):
                         raise Refused("`<<` merges mappings only", at=key, remedy="give it an alias of a mapping")
                     inherited.update(parent)
+                    inherited.nulls |= parent.nulls
             else:
                 own[key] = value
+                if _spells_null(value_node):
+                    own.nulls[key] = self.text(value_node)
+        own.nulls |= {key: null for key, null in inherited.nulls.items() if key not in own}
         own.update({key: value for key, value in inherited.items() if key not in own})
         return own
