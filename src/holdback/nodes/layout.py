@@ -60,7 +60,7 @@ class Layout(Struct, frozen=True, kw_only=True):
     # Only a step to which the order matters carries out that sort.
     order: tuple[str, ...] = ()
 
-    sources: Mapping[str, str] = {}  # the path of each Source upstream
+    sources: Mapping[str, str] = {}  # the path of each Source upstream; a Combine's driver comes first
     extras_from: frozenset[int] = frozenset()  # the Sources whose undeclared fields may ride along
     multiple: frozenset[str] = frozenset()  # columns declared `multiple`
     emitted: tuple[str, ...] | None = None  # by the Transform just before

@@ -1,9 +1,10 @@
 """Which columns a Sink writes, in which order and under which names."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any
 
+from holdback.config import written
 from holdback.errors import Refused, did_you_mean
 from holdback.formats.output.config import SinkFormat
 from holdback.values import Columns
@@ -15,8 +16,14 @@ class Choice:
     """`sources` maps each output name to what it reads: an input column or, through `mapping`, an extra."""
 
     def __init__(
-        self, config: SinkFormat, columns: Columns, emitted: Collection[str] | None, may_have_extras: bool
+        self,
+        config: SinkFormat,
+        columns: Columns,
+        emitted: Collection[str] | None,
+        may_have_extras: bool,
+        named: Mapping[str, str],
     ) -> None:
+        """`named` has the output columns that other keys speak of, each with its key."""
         excluded = set(config.exclude or ())
         self.carries_extras = may_have_extras and config.include_unmapped
         mapped = {} if config.mapping is None else _read_mapping(config.mapping, config.path)
@@ -40,11 +47,14 @@ class Choice:
         self.sources = mapped | {name: name for name in following}
         self.mapped_extras = list(dict.fromkeys(source for source in mapped.values() if source not in columns))
         self._hiding = [name for name in mapped if name not in columns and name not in spoken_for]
-        written = {name.lower(): name for name in following}
         self._misspelt = {
-            name: written[close[0]]
+            name: ("exclude", meant)
             for name in config.exclude or ()
-            if name not in columns and (close := get_close_matches(name.lower(), written, n=1, cutoff=0.75))
+            if name not in columns and (meant := _nearest(name, following))
+        } | {
+            name: (key, meant)
+            for name, key in named.items()
+            if name not in columns and name not in mapped and (meant := _nearest(name, self.sources))
         }
         self.unwritten_extras = sorted({*columns, *spoken_for, *mapped})
 
@@ -61,9 +71,15 @@ class Choice:
         for name in self._hiding:
             if name in seen:
                 yield "W366", f"`mapping` writes `{name}`, so the undeclared field of that name is not written"
-        for name, meant in self._misspelt.items():
+        for name, (key, meant) in self._misspelt.items():
             if name not in seen:
-                yield "", f"`exclude` names `{name}`, which is not a column, and `{meant}` is written. Is it misspelt?"
+                yield "", f"`{key}` names `{name}`, which is not a column, and `{meant}` is written. Is it misspelt?"
+
+
+def _nearest(name: str, others: Iterable[str]) -> str | None:
+    by_lower = {other.lower(): other for other in others}
+    close = get_close_matches(name.lower(), by_lower, n=1, cutoff=0.75)
+    return by_lower[close[0]] if close else None
 
 
 def _read_mapping(mapping: Any, at: object) -> dict[str, str]:
@@ -73,8 +89,11 @@ def _read_mapping(mapping: Any, at: object) -> dict[str, str]:
     if not mapping:
         raise _fault("is empty", at, f"remove it, or {shape}")
     mapped: dict[str, str] = {}
-    for item in mapping:
-        name, source = next(iter(item.items())) if isinstance(item, dict) and len(item) == 1 else (item, item)
+    for index in range(len(mapping)):
+        name = source = item = written(mapping, index)
+        if isinstance(item, dict) and len(item) == 1:
+            (name,) = item
+            source = written(item, name)
         if not (isinstance(name, str) and isinstance(source, str)):
             raise _fault("has an item that is not one name, or one pair", item if hasattr(item, "place") else at, shape)
         if name in mapped:

@@ -52,10 +52,14 @@ class Output:
         """
         format = choose_format(config.type, config.path, config.options)
         schema = load_schema(config.schema or [])
-        self.choice = choice = Choice(config, columns, emitted, may_have_extras)
+        joins = read_joins(config.join_values or ())
+        self._scales = {column.name: column.scale for column in schema if column.scale is not None}
+        named = dict.fromkeys(self._scales, "schema") | dict.fromkeys(joins, "join_values")
+        if config.split and config.split.group_key is not None:
+            named[config.split.group_key] = "split.group_key"
+        self.choice = choice = Choice(config, columns, emitted, may_have_extras, named)
         self._template = PathTemplate(config.path, sources, merged)
         self._pieces = PieceNames(config.split.naming) if config.split else None
-        self._scales = {column.name: column.scale for column in schema if column.scale is not None}
         self._inputs = {name: (stored_as.get(name, name), type) for name, type in columns.items()}
         self._extra_names: Sequence[str] = ()
 
@@ -69,10 +73,10 @@ class Output:
             if name in self._scales and source in columns and may_round(columns[source], self._scales[name])
         }
         arrays = [name for name, source in choice.sources.items() if source in multiple]
-        self.layout = Layout(node, config, format.options, types, arrays, schema, read_joins(config.join_values or ()))
+        self.layout = Layout(node, config, format.options, types, arrays, schema, joins)
         module = format.module("writer")
         encoder: type[Encoder[Any]] = module.ENCODER
-        _check_keys(self.layout, format, encoder, choice.carries_extras)
+        _check_keys(self.layout, format, encoder, columns, choice.carries_extras)
         self.layout.options_as(module.Options)  # so that a writer which heeds none still refuses unknown ones
         self.encoder = encoder(self.layout)
 
@@ -184,7 +188,9 @@ class Output:
         return through(field.values, group_key, field.type)
 
 
-def _check_keys(layout: Layout, format: Format, encoder: type[Encoder[Any]], carries_extras: bool) -> None:
+def _check_keys(
+    layout: Layout, format: Format, encoder: type[Encoder[Any]], inputs: Columns, carries_extras: bool
+) -> None:
     """The keys whose sense depends on the format, or on which columns are written."""
     config, split = layout.config, layout.config.split
     if encoder.has_fixed_columns and not layout.columns and not carries_extras:
@@ -192,8 +198,12 @@ def _check_keys(layout: Layout, format: Format, encoder: type[Encoder[Any]], car
     for join in layout.joins.values():
         if "join_values" not in encoder.keys:
             raise join_fault(join, f"cannot be joined in {format.label} output", "remove `join_values`")
-        if join.field not in layout.columns and not carries_extras:
-            layout.warn(f"`join_values` names `{join.field}`, which is not written")
+        if join.field in layout.columns:
+            continue
+        if join.field in inputs:
+            layout.warn(f"`join_values` names `{join.field}`, which is not written under that name")
+        elif not carries_extras:
+            raise join_fault(join, "is not a column here", did_you_mean(join.field, layout.columns))
     if split and split.max_bytes and "max_bytes" not in encoder.keys:
         message = f"`split.max_bytes` cannot be used for {format.label}: a file's size is known only once it is closed"
         raise Refused(message, at=config.path, remedy="use `max_records`")

@@ -53,7 +53,7 @@ class _Token(NamedTuple):
 
 class PathTemplate:
     def __init__(self, text: str, sources: Mapping[str, str], merged: bool) -> None:
-        """`sources` has the `path` of each Source upstream."""
+        """`sources` has the `path` of each Source upstream. Unless `merged`, rows have the first one's files."""
         self._text = text
         self._sources = dict(sources)
         self._parts = [self._token(part) if isinstance(part, list) else part for part in _parse(text, "path")]
@@ -69,7 +69,8 @@ class PathTemplate:
         """The output for each input file's number, or the only one, under None."""
         if not self.per_file:
             return {None: self._render(naming, None)}
-        files = {number: path for number, (source, path) in enumerate(naming.files) if source in self._sources}
+        driver = next(iter(self._sources), None)
+        files = {number: path for number, (source, path) in enumerate(naming.files) if source == driver}
         paths: dict[int | None, str] = {}
         origins: dict[str, str] = {}
         for number, file in files.items():
