@@ -9,7 +9,7 @@ import polars as pl
 
 from holdback.formats.input.config import SplitToRows
 from holdback.formats.input.fields import KEY, VALUE, Fields
-from holdback.formats.input.reader import BROKEN, Block, ReadBlock, Records
+from holdback.formats.input.reader import BROKEN, ReadBlock, Records
 from holdback.formats.input.weights import slices
 from holdback.formats.schema import Column
 
@@ -44,7 +44,7 @@ class Shape(ABC):
     def cells(self, fields: Fields) -> pl.DataFrame: ...
 
 
-def fanned(parts: Iterable[Fields], shape: Shape, budget: int) -> Iterator[Block]:
+def fanned(parts: Iterable[Fields], shape: Shape, budget: int) -> Iterator[ReadBlock]:
     """The blocks count no lines of their own, so LINE must be that of the file."""
     for fields in parts:
         last, made = -1, 0

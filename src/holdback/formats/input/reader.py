@@ -13,7 +13,7 @@ They give each declared column, under its `name`, in whichever of these dtypes s
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import polars as pl
@@ -77,6 +77,7 @@ class ReadBlock(Struct, frozen=True):
     """The block of a format that cannot be cut without being parsed."""
 
     records: Records
+    reread: Callable[[str], pl.DataFrame | None] | None = None  # gives the cells of lines that have been corrected
 
     @property
     def size(self) -> int:

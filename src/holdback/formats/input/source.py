@@ -19,7 +19,7 @@ from holdback.formats.input.text import Piece, TextBlock
 from holdback.formats.input.typing.rows import Rejections, RowTyper
 from holdback.formats.registry import Format, choose_format, extension_of, is_known_extension
 from holdback.formats.schema import Column, load_schema
-from holdback.values import EXTRAS, Columns
+from holdback.values import EXTRAS, LINE, Columns
 
 
 class Input:
@@ -37,7 +37,7 @@ class Input:
         self.reading = Reading(node, self.schema, self.format.options, split_to_rows)
         self.reader = _reader_of(self.format, self.reading)
         self.may_have_extras = self.on_unmapped == "auto_widen" and self.reader.may_have_extras
-        self.typer = RowTyper(node, self.schema, self.reader.dialect, date_formats, splits)
+        self.typer = RowTyper(self.schema, self.reader.dialect, date_formats, splits)
 
     def discover(self, replacement: object = None) -> list[InputFile]:
         """`replacement` stands in for the Source's own files: a path, or an Arrow stream such as a data frame."""
@@ -89,6 +89,8 @@ def reread(block: Block, text: str) -> pl.DataFrame | None:
     if isinstance(block, _ScreenedBlock):
         cells = reread(block.block, text)
         return None if cells is None else structs.replace(block, block=ReadBlock(Records(cells, 0))).read().cells
+    if isinstance(block, ReadBlock) and block.reread:
+        return block.reread(text)
     if not isinstance(block, TextBlock):
         return None
     data = text.encode()
@@ -111,13 +113,22 @@ class _ScreenedBlock(Struct, frozen=True):
     def read(self) -> Records:
         cells, lines = self.block.read()
         names = cells[EXTRAS].explode().struct.field("key").drop_nulls().unique(maintain_order=True)
-        refuse_shadowed(names, self.reading.columns, self.path)
-        if self.reject and len(names):
-            fault = (
-                f"{self.path} has the field `{names[0][:80]}`, which the Source `{self.reading.node}` does not declare"
-            )
+        declared = [str(column.name) for column in self.reading.columns]
+        for name in names if self.reject else names.filter(names.is_in(declared)):
+            place = self._first_with(name, Records(cells, lines))
+            refuse_shadowed([name], self.reading.columns, place)
+            fault = f"{place} has the field `{name[:80]}`, which the Source `{self.reading.node}` does not declare"
             raise Fatal(fault, remedy="declare it, or set the `mode` of `on_unmapped` to drop or auto_widen")
         return Records(cells if self.keep_extras else cells.drop(EXTRAS), lines)
+
+    def _first_with(self, name: str, records: Records) -> str:
+        has_it = pl.col(EXTRAS).list.eval(pl.element().struct.field("key") == name).list.any()
+        line = records.cells.filter(has_it)[LINE][0]
+        if isinstance(block := self.block, TextBlock):
+            line += block.piece.text.line_at(block.piece.start) - block.lines_before - 1
+        elif records.lines:  # a table, whose fields are those of the whole file
+            return self.path
+        return f"line {line} of {self.path}"
 
 
 def _reader_of(format_: Format, reading: Reading) -> FormatReader:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Literal
 
 import msgspec
@@ -15,8 +16,8 @@ from holdback.errors import Fatal, Refused
 from holdback.formats.input.fanning import fanned
 from holdback.formats.input.fields import TOO_LARGE, Fields, piece_bytes, unicode_file
 from holdback.formats.input.files import InputFile, fault_at
-from holdback.formats.input.reader import Block, FormatReader, Reading
-from holdback.formats.input.text import Lines, Piece, Text, TextBlock
+from holdback.formats.input.reader import MAX_RECORD_BYTES, Block, FormatReader, ReadBlock, Reading
+from holdback.formats.input.text import Lines, Piece, Text, TextBlock, TextFile
 from holdback.formats.json.cursor import Cursor
 from holdback.formats.json.records import JsonParser
 from holdback.formats.json.shape import JsonShape
@@ -40,7 +41,9 @@ class Reader(FormatReader):
     def blocks(self, file: InputFile, block_bytes: int, extras: bool) -> Iterator[Block]:
         shape = JsonShape(self.reading.columns, self.reading.split_to_rows, extras)
         if shape.splits:
-            return fanned(self.fields(file, block_bytes), shape, block_bytes)
+            reread = partial(_fanned_lines, TextFile(file), shape)
+            blocks = fanned(self.fields(file, block_bytes), shape, block_bytes)
+            return (ReadBlock(block.records, reread) for block in blocks)
         pieces = self._pieces(file, block_bytes, shape)
         return (TextBlock(piece, parser, skipped, by_lines=not parser.in_array) for parser, piece, skipped in pieces)
 
@@ -88,6 +91,14 @@ class Reader(FormatReader):
 class _JsonLines(Lines):
     def unfinished(self, piece: Piece, at_end_of_file: bool) -> Fatal:
         return piece.text.fatal(piece.start, TOO_LARGE, SMALLER)
+
+
+def _fanned_lines(file: TextFile, shape: JsonShape, text: str) -> pl.DataFrame | None:
+    """None if they give no rows, or too many for one block."""
+    data = text.encode()
+    fields, _ = JsonParser(shape, in_array=False).fields(Piece(file, 0, len(data), data))
+    blocks = list(islice(fanned([fields], shape, MAX_RECORD_BYTES), 2))
+    return blocks[0].records.cells if len(blocks) == 1 else None
 
 
 def _keys(options: Options) -> list[str]:

@@ -9,10 +9,11 @@ from holdback.config import parse_duration, sort_fields
 from holdback.errors import Fatal, Refused, did_you_mean
 from holdback.formats import Input, Records
 from holdback.formats.input.reader import ReadBlock
+from holdback.formats.input.typing.multiple import FatalCell
 from holdback.formats.registry import compression_of
 from holdback.nodes.counts import Count
 from holdback.nodes.layout import ANY_SCALE, Key, Layout
-from holdback.nodes.origin import BAGGAGE, EVENT_TIME, ORIGIN, origin_of
+from holdback.nodes.origin import BAGGAGE, EVENT_TIME, ORIGIN, number_of, origin_of
 from holdback.nodes.run import Patch, Run
 from holdback.nodes.source.checks import SortClaim, Uniqueness
 from holdback.nodes.source.config import SourceConfig
@@ -27,6 +28,7 @@ from holdback.values import (
     DATETIME,
     DECIMAL,
     EXTRAS,
+    FILE,
     LINE,
     MAP,
     STRING,
@@ -124,7 +126,8 @@ class Source(Step):
         expected = size // run.engine.limits.block_bytes + 1
         blocks: Stream[Read] = Stream(run.engine, self._reads(run), expected)
         numbered = blocks.scan(lambda batch: batch.reach, Position.then, Position())
-        rows = numbered.noting(partial(self._lines, run.row_limit, run.patches.get(self.name)))
+        paths = [file.path for _, _, file in run.files]
+        rows = numbered.noting(partial(self._lines, paths, run.row_limit, run.patches.get(self.name)))
         if self.uniqueness:
             rows = self.uniqueness.enforce(rows)
         if self.sort_claim:
@@ -154,7 +157,7 @@ class Source(Step):
         extras, empty = self.number in run.with_extras, True
         own = {number: file for number, (step, _, file) in enumerate(run.files) if step == self.number}
         for cuts in cut(self.input, own, extras, run):
-            if not empty and (run.halted(self.number) or self.rows_read(run) >= (run.row_limit or float("inf"))):
+            if not empty and run.halted(self.number):
                 return
             empty = False
             yield partial(read, cuts)
@@ -163,7 +166,7 @@ class Source(Step):
             yield partial(read, [Cut(0, 0, partial(ReadBlock, Records(blank, 0)))])
 
     def _lines(
-        self, limit: int | None, patch: Patch | None, placed: tuple[Read, Position], notes: Notes
+        self, paths: Sequence[str], limit: int | None, patch: Patch | None, placed: tuple[Read, Position], notes: Notes
     ) -> pl.DataFrame:
         batch, before = placed
         cells = batch.cells if limit is None else batch.cells.head(max(limit - before.rows, 0))
@@ -179,7 +182,12 @@ class Source(Step):
                 pl.lit(None, type_.dtype).alias(name) for name, type_ in self.layout.columns.items()
             )
             return self.layout.trim(blank.with_columns(self.added))
-        passed, failed, written = self.input.typed(cells)
+        try:
+            passed, failed, written = self.input.typed(cells)
+        except FatalCell as error:
+            row, file, line = cells.select(number_of(), FILE, LINE).row(error.index)
+            error.message = f"row {row} of `{self.label}` ({paths[file]}, line {line}): {error.message}"
+            raise
         self._note_amounts(passed, notes)
         if failed is not None and written is not None:
             self._reject(failed, written, notes)

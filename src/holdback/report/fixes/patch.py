@@ -78,7 +78,7 @@ class SourcePatch(Struct, frozen=True):
         if not texts.str.contains(r"[\r\n]").any():
             with suppress(Error):  # they are tried one by one below, to name the one at fault
                 together = reread(block, "\n".join(texts))
-                if together is not None and together.height == fixes.height:
+                if together is not None and together.height == together[LINE].n_unique() == fixes.height:
                     return together
         records = [self._record(block, written, line) for written, line in zip(texts, fixes[LINE], strict=True)]
         return stacked(records, self.reader.schema)
@@ -91,4 +91,7 @@ class SourcePatch(Struct, frozen=True):
                 remedy = f"correct the file itself, or leave the line out with {DROP}"
             elif cells.height == 1:
                 return cells
+            if self.reader.reading.split_to_rows:
+                fault = "under `split_to_rows`, `now` must give exactly one row, so that later rows keep their numbers"
+                remedy = f"correct the file itself, or leave the line out with {DROP}"
         raise refusal(self.path, [pl.Series([line])], fault, remedy)

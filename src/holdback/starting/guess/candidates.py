@@ -67,7 +67,7 @@ def gather_evidence(candidates: Sequence[Candidate], document: Document, *, ever
         # As `any`, each value stays as it was written, once `null_values` and `split_values` have had their say.
         columns = [Column(one.column.name, "any", one.column.source_name, multiple=one.column.multiple) for one in own]
         splits, _ = checked_splits(config, input_.schema, input_.format)
-        typer = RowTyper(input_.node, columns, input_.reader.dialect, (), splits)
+        typer = RowTyper(columns, input_.reader.dialect, (), splits)
         try:
             for cells in _cells(input_, everything, continues):
                 rows = typer.typed(cells).passed

@@ -16,9 +16,15 @@ from holdback.values.series import evaluate
 _ROW = hidden("row of item")
 
 
+class FatalCell(Fatal):
+    """Only the caller knows where the cells came from."""
+
+    index = 0  # among the cells
+
+
 class MultipleTyper:
-    def __init__(self, items: ColumnTyper, split: SplitValues | None, default: pl.Series | None, node: str) -> None:
-        self.items, self.split, self.default, self.node = items, split, default, node
+    def __init__(self, items: ColumnTyper, split: SplitValues | None, default: pl.Series | None) -> None:
+        self.items, self.split, self.default = items, split, default
         self.column = items.column
 
     def typed(self, cells: pl.Series, excused: pl.Series | None = None) -> Typed:
@@ -64,7 +70,7 @@ class MultipleTyper:
             absent.append("")
         cells = evaluate(cells, pl.when(~cell.is_in(absent)).then(cell))
         if self.split is not None and self.split.json:
-            return pl.Series([self._json_items(text) for text in cells.to_list()], dtype=ARRAY.dtype)
+            return pl.Series([self._json_items(*cell) for cell in enumerate(cells.to_list())], dtype=ARRAY.dtype)
         lists = pl.when(cell.is_not_null()).then(pl.concat_list(cell))
         return evaluate(cells, pl.when((cell == "") & dialect.flat).then(pl.lit([], ARRAY.dtype)).otherwise(lists))
 
@@ -86,7 +92,7 @@ class MultipleTyper:
             flat = flat.with_columns((json_cell if dtype == JSON_CELL else native_cell)(item).alias(name))
         return flat[_ROW], flat[name]
 
-    def _json_items(self, text: str | None) -> list[str | None] | None:
+    def _json_items(self, index: int, text: str | None) -> list[str | None] | None:
         if not text:
             return None if text is None else []
         digits = str if self.column.kind is Kind.DECIMAL else None
@@ -98,10 +104,10 @@ class MultipleTyper:
                 return boxes
         except ValueError, RecursionError:
             pass
-        fault = (
-            f"in the Source `{self.node}`, the column `{self.column.name}` has {text[:80]!r}, which is no JSON array"
-        )
-        raise Fatal(fault, remedy="correct the cell, or remove `json: true` from `split_values`")
+        fault = f"the column `{self.column.name}` has {text[:80]!r}, which is no JSON array"
+        error = FatalCell(fault, remedy="correct the cell, or remove `json: true` from `split_values`")
+        error.index = index
+        raise error
 
 
 def _whole(digits: str) -> int | float:

@@ -30,13 +30,12 @@ class Rejections(NamedTuple):
 class RowTyper:
     def __init__(
         self,
-        node: str,
         columns: Sequence[Column],
         dialect: Dialect,
         date_formats: Sequence[str],
         splits: Mapping[str, SplitValues],
     ) -> None:
-        self.node, self.dialect = node, dialect
+        self.dialect = dialect
         self.patterns = [Pattern(pattern) for pattern in date_formats]
         self.typers = {column.name: self._typer(column, splits.get(column.field)) for column in columns}
 
@@ -98,9 +97,7 @@ class RowTyper:
             )
         default = None if column.default is None else self._constant(column, "default", column.default, choices)
         if column.multiple:
-            return MultipleTyper(
-                ColumnTyper(column, self.dialect, self.patterns, None, choices), split, default, self.node
-            )
+            return MultipleTyper(ColumnTyper(column, self.dialect, self.patterns, None, choices), split, default)
         return ColumnTyper(column, self.dialect, self.patterns, default, choices)
 
     def _constant(self, column: Column, key: str, value: Any, choices: pl.Series | None) -> pl.Series:
@@ -112,7 +109,7 @@ class RowTyper:
         for spelled, dialect in ((column, Dialect()), (structs.replace(column, format=None), local)):
             typer: ColumnTyper | MultipleTyper = ColumnTyper(spelled, dialect, self.patterns, None, choices)
             if column.multiple and isinstance(typer, ColumnTyper):
-                typer = MultipleTyper(typer, None, None, self.node)
+                typer = MultipleTyper(typer, None, None)
             values, bad = typer.typed(cell)
             if bad is None:
                 return values
