@@ -67,6 +67,23 @@ def test_a_partition_holds_rows_that_are_later_filtered_or_fail():
     assert output(source("a", "v:int | 0 | 1 | 2"), window(cxl, [])) == "v,n | 2,3"
 
 
+@pytest.mark.parametrize("type_", ["int", "decimal", "float", "any"])
+def test_a_loop_name_can_say_how_far_to_look(type_, any_size):
+    cxl = "emit each i in [2, null, -1] { let far = i emit back = $window.lag(i).v emit on = $window.lead(far).v }"
+    rows = output(source("a", f"k,v:{type_}? | A,1 | B,9 | A, | A,3"), window(cxl, ["k"])).split(" | ")[1:]
+    assert [rows[at : at + 3] for at in range(0, 12, 3)] == [
+        ["A,1,,3", "A,1,,", "A,1,1,1"],
+        ["B,9,,", "B,9,,", "B,9,9,9"],
+        ["A,,,", "A,,1,3", "A,,,"],
+        ["A,3,1,", "A,3,,", "A,3,3,3"],
+    ]
+
+
+def test_a_closure_can_say_how_far_to_look():
+    cxl = "emit before = [1, 2].map(it => $window.lag(it).v ?? 0).join('+')"
+    assert output(source("a", "v:int | 1 | 2 | 3"), window(cxl, [])) == "v,before | 1,0+0 | 2,1+0 | 3,2+1"
+
+
 def test_a_test_that_uses_the_current_row_stops_once_it_is_decided():
     cxl = "let own = v\nemit x = $window.any(6 / v == own)"
     assert output(source("a", "v:int | 2 | 3 | 0"), window(cxl, [])) == "v,x | 2,true | 3,true"

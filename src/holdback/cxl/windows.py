@@ -54,14 +54,16 @@ class Windows:
         check_count(f"$window.{function}", len(arguments), _ARGUMENT_COUNTS[function])
         if function in _COUNTS:
             return self._call(function, INT)
+        names = (each.parts[0] for each in tree.walk(*arguments) if isinstance(each, tree.Name))
+        behind_names = {column for name in names if (binding := env.find(name)) for column in binding.reads}
         if function in _TESTS:
-            names = (each.parts[0] for each in tree.walk(*arguments) if isinstance(each, tree.Name))
-            of_this_row = any(binding.reads for name in names if (binding := env.find(name)))
-            return (self._test_for_each_row if of_this_row else self._test_once)(node, env)
+            return (self._test_for_each_row if behind_names else self._test_once)(node, env)
         if function in _OF_COLUMN:
             column = self._bare_column(node, env)
             result = self._call(function, _result_type(function, self.columns[column]), column)
             return _ints_as_floats(result) if function.endswith("sum") and result.type == ANY else result
+        if any(column.startswith(TEMPORARY) for column in behind_names):
+            return self._neighbour_in_loop(node, env)
         distance = self._distance(node, env) if function in ("lag", "lead") else None
         if node.column is None:
             self._call("count", INT)  # a row that is in no partition still fails
@@ -109,14 +111,30 @@ class Windows:
             passes = build.column(_passes(test, node, env))
             return Item(passes, last=passes == is_any)
 
-        rows = self._call("collect", ARRAY).expr
-        message = f"a window's test can use the current row only in a partition of up to {MAX_COMPARED} rows"
-        build.fail(rows.list.len() > MAX_COMPARED, message)
-        verdicts = build.loop(rows, body)
+        verdicts = build.loop(self._all_rows("a window's test can use the current row"), body)
         # Only now is it known what to collect.
         collected = Value(pl.list([value.boxed() for value in test.values or [null()]]), ARRAY)
         self.calls[-1] = replace(self.calls[-1], argument=self._argument(examined, collected))
         return Value((verdicts.list.any if is_any else verdicts.list.all)(ignore_nulls=False), BOOL)
+
+    def _neighbour_in_loop(self, node: tree.WindowFunction, env: Environment) -> Value:
+        """How far is not known beforehand, so each row gets the column of its whole partition, and picks from that."""
+        steps = _steps(self.lowering, node, env).clip(upper_bound=MAX_COMPARED)
+        at = self._call("row_number", INT).expr - 1 + (steps if node.function == "lead" else -steps)
+        if node.column is None:
+            return null()
+        examined = self._examined()
+        value = examined.column(self._column(node.column))
+        wrapped = self._argument(examined, Value(pl.list([value.boxed()]), ARRAY))  # as `collect` leaves out nulls
+        rows = self._all_rows(f"`$window.{node.function}` can use a loop name", wrapped)
+        row = self.lowering.build.column(rows.list.get(pl.when(at >= 0).then(at), null_on_oob=True))
+        return Value(unbox(self.lowering.build.column(unbox(row, ARRAY).list.first()), value.type), value.type)
+
+    def _all_rows(self, purpose: str, argument: Expression | None = None) -> pl.Expr:
+        rows = self._call("collect", ARRAY, argument=argument).expr
+        message = f"{purpose} only in a partition of up to {MAX_COMPARED} rows"
+        self.lowering.build.fail(rows.list.len() > MAX_COMPARED, message)
+        return rows
 
     def _examined(self) -> Lowering:
         return _Argument(replace(self.lowering.scope, columns=self.columns))
@@ -124,12 +142,9 @@ class Windows:
     def _distance(self, node: tree.WindowFunction, env: Environment) -> Expression:
         current = _Argument(self.lowering.scope)
         with current.statement():
-            count = current.lower(node.arguments[0], env) if node.arguments else constant(1)
-            if count.kind not in (*NUMBERS, Kind.ANY, Kind.NULL):
-                raise mismatch(f"`$window.{node.function}` needs a number, not {count.type}", "use `.to_int()`")
-            count = narrowed(current.build, count, NUMBERS, INT)
+            steps = _steps(current, node, env)
         self.lowering.columns |= current.columns
-        return self._argument(current, Value(count.expr.fill_null(1).clip(0), INT))
+        return self._argument(current, Value(steps, INT))
 
     def _argument(self, lowering: Lowering, value: Value) -> Expression:
         self.lowering.variables |= lowering.variables
@@ -165,6 +180,13 @@ class _Pairing(_Argument):
     def _from_row(self, value: Value) -> Value:
         self.values.append(value)
         return Value(unbox(self.row.list.get(len(self.values) - 1, null_on_oob=True), value.type), value.type)
+
+
+def _steps(lowering: Lowering, node: tree.WindowFunction, env: Environment) -> pl.Expr:
+    count = lowering.lower(node.arguments[0], env) if node.arguments else constant(1)
+    if count.kind not in (*NUMBERS, Kind.ANY, Kind.NULL):
+        raise mismatch(f"`$window.{node.function}` needs a number, not {count.type}", "use `.to_int()`")
+    return narrowed(lowering.build, count, NUMBERS, INT).expr.fill_null(1).clip(0)
 
 
 def _passes(lowering: Lowering, node: tree.WindowFunction, env: Environment) -> pl.Expr:
