@@ -52,6 +52,11 @@ def test_without_a_record_path_the_root_is_the_only_row(tmp_path):
     assert rows(tmp_path, '<r id="4"><a>x</a></r>', columns(**{"'@id'": "int", "a": "string"})) == [(4, "x")]
 
 
+def test_a_path_that_matches_nothing_is_offered_the_one_with_records(tmp_path, caplog):
+    assert rows(tmp_path, "<r><all><o><a>x</a></o><o><a>y</a></o></all></r>") == []
+    assert "Did you mean `r/all/o`?" in caplog.text
+
+
 def test_a_path_that_matches_nothing_and_loose_text_are_warned_of(tmp_path, caplog):
     assert rows(tmp_path, "<s><o/></s>") == []
     assert rows(tmp_path, "<r><o>loose<a>x</a></o></r>") == [("x",)]

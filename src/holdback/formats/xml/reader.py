@@ -17,10 +17,12 @@ from holdback.formats.schema import Column
 from holdback.formats.xml.cutter import Cutter, Run
 from holdback.formats.xml.document import Document, xml_file
 from holdback.formats.xml.fields import HAS_TEXT, fields_of
+from holdback.formats.xml.outline import likely_record_path
 from holdback.formats.xml.shape import XmlShape
 from holdback.formats.xml.syntax import NAME
 from holdback.formats.xml.tags import DEPTH
 from holdback.values import LINE
+from holdback.wording import cut
 
 _warn = logging.getLogger("holdback").warning
 
@@ -64,7 +66,9 @@ class Reader(FormatReader):
                 yield run
         if not found:
             message = "%s has no element at the `record_path` `%s`, so it gives no rows; its root element is `%s`"
-            _warn(message, file.path, self.options.record_path, cutter.root[:80])
+            likely = likely_record_path(file, cutter.qualified)
+            hint = f". Did you mean `{cut(likely, 200)}`?" if "/" in likely else ""
+            _warn(message + "%s", file.path, self.options.record_path, cutter.root[:80], hint)
 
 
 class _Block(Struct, frozen=True):

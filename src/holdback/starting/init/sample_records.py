@@ -1,6 +1,5 @@
 """Samples of files whose fields have names of their own: JSON, XML and Parquet."""
 
-from collections import Counter
 from contextlib import suppress
 from typing import Any
 
@@ -9,11 +8,11 @@ import polars as pl
 
 from holdback.errors import Fatal
 from holdback.formats import BROKEN, InputFile
-from holdback.formats.input.fields import MAX_DEPTH, unicode_file
+from holdback.formats.input.fields import unicode_file
 from holdback.formats.input.reader import Reading
 from holdback.formats.json.cursor import Cursor
 from holdback.formats.registry import Format
-from holdback.formats.xml.document import Document, xml_file
+from holdback.formats.xml.outline import likely_record_path
 from holdback.starting.init.sample import SAMPLE_BYTES, SAMPLE_ROWS, Field, Option, Sample
 from holdback.values import EXTRAS
 
@@ -35,7 +34,7 @@ def sample_json(file: InputFile, implied: Format) -> Sample:
 
 
 def sample_xml(file: InputFile, implied: Format) -> Sample:
-    path = _xml_record_path(file)
+    path = likely_record_path(file)
     options = {"record_path": Option(path, "each such element is a row")}
     entries, rows = _entries(file, implied, options)
     parents = entries.filter(pl.col("holder") | pl.col("value").is_not_null())["key"]
@@ -96,26 +95,3 @@ def _json_record_path(file: InputFile) -> str | None:
             if arrays and not cursor.peek():
                 return ".".join(max(arrays)[1])
     return None
-
-
-def _xml_record_path(file: InputFile) -> str:
-    """That of the repeated element which holds most of the document."""
-    stack, counts, below = list[str](), Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
-
-    def start(name: str, attributes: dict[str, str]) -> None:
-        stack.append(name.split(":", 1)[-1])
-        path = tuple(stack[:MAX_DEPTH])
-        counts[path] += 1
-        below[path] += len(attributes)
-        below.update(path[:length] for length in range(1, len(path)))
-
-    with xml_file(file).open() as text:
-        document = Document(text)
-        document.parser.StartElementHandler, document.parser.EndElementHandler = start, lambda _: stack.pop()
-        document.read(_FEW_BYTES)
-    if repeated := [path for path, count in counts.items() if count > 1 and below[path]]:
-        return "/".join(max(repeated, key=lambda path: below[path] + counts[path]))
-    path = next(iter(counts))
-    while len(children := [other for other in counts if other[:-1] == path]) == 1 and below[children[0]]:
-        path = children[0]
-    return "/".join(path)
