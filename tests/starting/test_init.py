@@ -98,6 +98,10 @@ def test_the_layout_of_a_table_is_found(name, content, first):
         (["12"] * 13, "two", "int", "holds back 1"),
         (["1.234,50"] * 13, "12,5O", "decimal", "holds back 1"),
         (["12"] * 13, "12A", "string", "mostly int, but not 12A"),
+        (["12"] * 13, "5-", "int", "holds back 1"),
+        (["12A", *["12"] * 30], "ca. 20", "string", "mostly int, but not 12A"),
+        (["-12"] * 13, "00023", "string", "but not 00023; with that type, it would lose its spelling"),
+        (["01,50", *["1,50"] * 30], "x", "decimal", "holds back 1 of"),
         (["yes"] * 13, "maybe", "string", "mostly bool"),
         (["2031-11-03"] * 3, "2031-11-31", "string", "mostly date"),
         (["03/04/2031"] * 13, "31/11/2031", "string", "day or month first?"),
@@ -178,6 +182,16 @@ def test_an_encoding_is_asked_for_and_never_guessed():
     with pytest.raises(Fatal, match="--encoding cp1252"):
         drafted("a\né\n".encode("cp1252"))
     assert drafted(None, "in.csv", "--encoding", "cp1252")[0] == [{"a": "é"}]
+
+
+def test_a_file_whose_fields_cannot_be_told_apart_draws_a_warning(caplog):
+    drafted("HDR2031\nD001Ely  0125\nD002Leeds0300\n", "in.dat")
+    assert "set `type: fixed_width`" in caplog.text
+
+
+def test_a_pattern_is_refused_for_one_of_its_files():
+    with pytest.raises(Refused, match="one file, not a pattern"):
+        drafted(None, "in/*.gz")
 
 
 def test_an_existing_pipeline_is_left_alone():

@@ -8,9 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from holdback.formats import Column
 from holdback.formats.input.reader import Dialect
-from holdback.formats.input.typing.column import ColumnTyper
 from holdback.starting.init.sample import Proposal
 
 _DAYS = [
@@ -66,6 +64,4 @@ def _ways(name: str, value: str) -> Iterator[_Way]:
 
 
 def _read(values: list[str], way: _Way) -> pl.Series:
-    """As a run would, with null for what does not fit."""
-    typer = ColumnTyper(Column("value", way.type, format=way.pattern), Dialect(), ())
-    return typer.typed(pl.Series("value", values))[0]
+    return Proposal(way.type, {"format": way.pattern}).read(values, Dialect())

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from itertools import compress
 
+from holdback.formats.input.reader import Dialect
 from holdback.starting.init.column_dates import date_type, dates_among
 from holdback.starting.init.column_numbers import Style, find_style, is_money, number_type
 from holdback.starting.init.sample import NESTED, Cell, Field, Option, Proposal, Sample
@@ -12,7 +14,7 @@ _CODE = re.compile(r"(?<![a-z])(zip|postal|post ?code|plz|(tele)?phone)", re.IGN
 _TEXT_FORMATS = ("csv", "xml", "fixed_width")
 _NATIVE = {"b": "bool", "a": "array", "m": "map", "D": "date", "T": "date_time", "DT": "date_time"}
 _BOOLS = {"true", "false", "yes", "no"}
-_PART_NUMBER = re.compile(r"(?=.*[0-9])[+]?[\w/-]+")  # as 007 or 12A among whole numbers
+_PART_NUMBER = re.compile(r"(?=.*[0-9])[+]?[\w/-]*\w")  # as 007 or 12A among whole numbers
 _NEARLY_ALL = 0.9
 
 
@@ -61,14 +63,22 @@ def _of_most(name: str, cells: list[Cell], format_: str, style: Style, loose: Pr
         found = _of_all(name, {tag for tag, _ in most}, most, format_, style)
         if found.type in ("string", "any"):
             return loose._replace(note=found.note)
-        may_be_meant = found.type == "bool" or any(
-            text in _NO_VALUE or (found.type == "int" and _PART_NUMBER.fullmatch(text)) for text in odd
-        )
-        if may_be_meant or len(most) < _NEARLY_ALL * len(cells):
-            note = f"mostly {found.type}, but not {odd[0][:30]}; with that type, such rows would be held back"
-            return loose._replace(note=note)
-        return found._replace(note=f"holds back {len(odd):,} of the sample's rows, as for {odd[0][:30]}")
+        values = found.read(odd, Dialect(style.point, style.thousands))
+        unread = list(compress(odd, values.is_null()))
+        meant = [text for text in odd if _may_be_meant(text, found.type)]
+        if meant or len(most) < _NEARLY_ALL * len(cells):
+            blamed = (meant or unread or odd)[0]
+            loss = "such rows would be held back" if blamed in unread else "it would lose its spelling"
+            return loose._replace(note=f"mostly {found.type}, but not {blamed[:30]}; with that type, {loss}")
+        if unread:
+            return found._replace(note=f"holds back {len(unread):,} of the sample's rows, as for {unread[0][:30]}")
+        return found
     return loose
+
+
+def _may_be_meant(text: str, type_: str) -> bool:
+    """Whether an odd value is likelier to be part of the data than a slip."""
+    return type_ == "bool" or text in _NO_VALUE or (type_ == "int" and bool(_PART_NUMBER.fullmatch(text)))
 
 
 def _likenesses(name: str, cells: list[Cell], style: Style) -> Iterator[list[bool]]:

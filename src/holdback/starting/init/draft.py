@@ -46,6 +46,9 @@ def write_draft(path: str, keys: Sequence[str], encoding: str | None = None) -> 
     """Gives the number of columns."""
     if PIPELINE.exists(follow_symlinks=False):
         raise Refused(f"{PIPELINE} exists already", remedy="move it away, or run this in another folder")
+    if "*" in path and not Path(path).exists():
+        remedy = "name one of the files; to read them all, then replace the draft's `path` by `glob` with the pattern"
+        raise Refused("`init` takes one file, not a pattern", remedy=remedy)
     (file,) = Discovery(SourceFormat(schema=[], path=path), "input", Path()).files()
     sample = _sample(file, path, encoding)
     if not sample.fields:

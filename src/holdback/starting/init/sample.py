@@ -1,9 +1,14 @@
 """What the start of a data file shows."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import polars as pl
 from msgspec import Struct
+
+from holdback.formats import Column
+from holdback.formats.input.reader import Dialect
+from holdback.formats.input.typing.column import ColumnTyper
 
 SAMPLE_ROWS = 20_000
 SAMPLE_BYTES = 4 * 2**20
@@ -42,6 +47,11 @@ class Sample(Struct):
 
 class Proposal(NamedTuple):
     type: str
-    keys: Mapping[str, object] = {}  # others of the column
+    keys: Mapping[str, Any] = {}  # others of the column
     note: str = ""
     nullable: bool = False
+
+    def read(self, texts: list[str], dialect: Dialect) -> pl.Series:
+        """As a run would, with null for what does not fit."""
+        typer = ColumnTyper(Column("value", self.type, **self.keys), dialect, ())
+        return typer.typed(pl.Series("value", texts)).values

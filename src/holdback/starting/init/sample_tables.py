@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -21,6 +22,10 @@ _DELIMITERS = "\t;|,"  # a comma is the likeliest to be part of a value
 _DATA = re.compile(r"[-+]?[0-9][0-9 ,.:/T'-]*")
 _YEAR = re.compile("(19|20)[0-9]{2}")
 _COMMA_NUMBER = re.compile("-?[0-9.]+,[0-9]+")
+_NO_FIELDS = (
+    "%s shows neither a delimiter nor aligned columns, so it is drafted as CSV with one column. If it is fixed-width, "
+    "set `type: fixed_width`, remove `delimiter`, and list its columns, each with a `start` and a `width`"
+)
 
 
 class Row(NamedTuple):
@@ -48,8 +53,10 @@ def sample_text(file: InputFile, encoding: str | None, may_be_fixed: bool) -> Sa
         raise Fatal(f"{file.path} has bytes that are not {source.encoding} text", remedy=remedy) from None
     options = {} if source.encoding == "utf-8" else {"encoding": Option(source.encoding)}
     delimiter = _delimiter(content)
-    if delimiter is None and may_be_fixed and (sample := _fixed_width(content, source.encoding, options)):
-        return sample
+    if delimiter is None and may_be_fixed and content.strip():
+        if sample := _fixed_width(content, source.encoding, options):
+            return sample
+        logging.getLogger("holdback").warning(_NO_FIELDS, file.path)
     delimiter = delimiter or next((mark for mark in ",;\t|" if mark not in content), ",")
     rows = _rows(content, delimiter, SAMPLE_ROWS + 1)
     whole = whole and len(rows) <= SAMPLE_ROWS
