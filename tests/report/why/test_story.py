@@ -41,6 +41,29 @@ def test_a_group_names_the_line_that_condemned_it_and_nothing_is_written(capsys)
     assert sorted(path.name for path in Path().iterdir()) == ["orders.csv", "pipeline.yaml"]
 
 
+def test_a_list_that_is_cut_starts_with_the_line_that_failed(any_size):
+    orders("A,ENG,1,2\n" * 12 + "A,ENG,x,2\n")
+    story = holdback.why(pipeline(), key=["A"])
+    titles = [line.split()[0] for line in str(story).splitlines() if line.startswith("orders:")]
+    assert titles == [f"orders:{row}" for row in (13, *range(1, 10))]
+    assert [line["row"] for line in story.to_dict()["lines"]] == list(range(1, 14))
+
+
+def test_a_line_is_said_to_be_in_a_written_total_only_if_one_counts_it(any_size):
+    orders("A,ENG,1,1\nA,OPS,9,1\n")
+    pipeline(
+        source(),
+        node("aggregate", "totals", "orders", group_by=["dept"], cxl="emit total = sum(qty)"),
+        node("transform", "small", "totals", cxl="filter total < 9"),
+        node("aggregate", "grand", "small", group_by=[], cxl="emit all = sum(total)"),
+        sink("grand"),
+    )
+    story = holdback.why("pipeline.yaml", key=["A"])
+    assert [line["written_in_total"] for line in story.to_dict()["lines"]] == [True, False]
+    assert "0 held back; totals that are written count 1 of them" in str(story)
+    assert "=> in no output itself, but in a total that is written" in str(story)
+
+
 def test_a_failure_shows_its_expression_and_values():
     orders(LINES)
     branching()

@@ -22,6 +22,7 @@ class Event(StrEnum):
     COUNTED = auto()  # in the `other` total
     LEFT = auto()  # `detail` is the port
     WRITTEN = auto()
+    WRITTEN_IN_TOTAL = auto()  # a total that counts it is written, directly or in a further total
     FAILED = auto()  # `detail` has the reasons, as JSON
     CONDEMNED = auto()  # `other` is the origin at fault
     DEAD_LETTER = auto()  # `detail` is its category

@@ -7,13 +7,14 @@ import polars as pl
 from holdback.commit.causes import CAUSE, failure_id
 from holdback.commit.execution import Execution
 from holdback.cxl import READ
+from holdback.nodes.aggregate import Aggregate
 from holdback.nodes.failures import ROLE, STEP, Role
 from holdback.nodes.origin import MAX_STEPS, ORIGIN, number_of, step_of
 from holdback.report.streams import rows_of
 from holdback.report.why.events import SCHEMA, Event, as_json, events
 from holdback.report.why.question import Group, Total
 from holdback.report.why.tracer import BEHIND, EVENTS, NAMES, Tracer
-from holdback.runtime import Rows, SortKey, Table, concat, first_rows, fold, lookup, noted, park, sort, without
+from holdback.runtime import Rows, SortKey, Table, concat, first_rows, fold, lookup, noted, park, settled, sort, without
 from holdback.runtime.notes import Topic
 from holdback.values import CATEGORY, DETAIL, FIELD, FILE, LINE, PREFIX, VALUE
 
@@ -43,7 +44,8 @@ class Evidence:
         asked = [table.stream(self.engine).map(as_asked) for table in tracer.followed.values()]
         letters = [self.execution.letters.stream(self.engine).map(_dead_letters)] if self.execution.letters else []
         verdicts = tracer.among_followed(concat([self._failed(), self._condemned(), *letters]))
-        return self._finished(concat([*asked, self._noted(EVENTS), verdicts]))
+        seen = self._noted(EVENTS)
+        return self._finished(concat([*asked, seen, verdicts, self._written_in_totals(seen)]))
 
     def behind(self, total: Total) -> dict[str, Table]:
         """What the total counts, what it no longer does, and what failed before it could."""
@@ -63,6 +65,17 @@ class Evidence:
     def _noted(self, topic: Topic, otherwise: pl.DataFrame = _NO_EVENTS) -> Rows:
         table = noted(self.engine, topic)
         return table.stream(self.engine) if table else rows_of(otherwise, self.engine)
+
+    def _written_in_totals(self, seen: Rows) -> Rows:
+        """From the last Aggregate back, since a total may be counted in another."""
+        found = self.nothing
+        for step in reversed([step for step in self.execution.plan.steps if isinstance(step, Aggregate)]):
+            written = first_rows(concat([seen.filter(event=Event.WRITTEN.value), found]), [ORIGIN])
+            totals = park(written.select(other=ORIGIN, is_written=True))
+            counted = seen.filter(event=Event.COUNTED.value, step=step.number, run=len(self.tracer.passes[step.number]))
+            inside = lookup(counted, totals, ["other"]).filter("is_written")
+            found = settled(concat([found, inside.map(partial(events, event=Event.WRITTEN_IN_TOTAL))]))
+        return found
 
     def _failed(self) -> Rows:
         return concat([self.nothing, *(rows.map(_failures) for rows in self.failures)])

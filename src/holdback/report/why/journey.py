@@ -65,6 +65,7 @@ class Journey:
         return fields | {
             "outputs": [part["node"] for part in steps if part["outcome"] == "written"],
             "totals": [part["total"] for part in steps if part["outcome"] == "counted"],
+            "written_in_total": bool(self.ever[None, Event.WRITTEN_IN_TOTAL]),
             "dead_letters": _distinct(self.ever[None, Event.DEAD_LETTER], "detail"),
             "steps": steps,
         }

@@ -23,6 +23,8 @@ def as_text(head: Fields, lists: Mapping[str, tuple[int, Iterator[Fields]]], *, 
     if is_group:
         counts = f"{head['lines_written']:,} written, {head['lines_held_back']:,} held back"
         lines[0] += f": {some(lists['lines'][0], 'line')}, {counts}"
+        if in_totals := head["lines_written_in_total"]:
+            lines[0] += f"; totals that are written count {in_totals:,} of them"
     if head["stopped"]:
         lines.append(f"A run would publish nothing: {head['stopped']}. This is what happens if it goes on.")
     for name, (length, entries) in lists.items():
@@ -63,7 +65,8 @@ def _journey(entry: Fields) -> Iterator[str]:
         if step["outcome"] != "written" and step.get("values"):
             yield f"  {'':<{width}}    with {_values(step['values'])}"
     letters = f"; dead letter: {', '.join(entry['dead_letters'])}" if entry["dead_letters"] else ""
-    yield f"  => in {', '.join(entry['outputs']) or 'no output'}{letters}"
+    otherwise = "no output itself, but in a total that is written" if entry["written_in_total"] else "no output"
+    yield f"  => in {', '.join(entry['outputs']) or otherwise}{letters}"
 
 
 def _outcome(step: Fields) -> str:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from itertools import groupby
+from itertools import chain, groupby, islice
 from operator import itemgetter
 
 import polars as pl
@@ -14,10 +14,16 @@ from holdback.report.streams import count_origins
 from holdback.report.why.events import Event
 from holdback.report.why.evidence import Evidence
 from holdback.report.why.journey import Fields, Journey, member
-from holdback.report.why.prose import as_text
+from holdback.report.why.prose import MAX_ENTRIES, as_text
 from holdback.report.why.question import Group, Line, Total
 from holdback.report.why.tracer import Tracer
 from holdback.runtime import park
+
+_LINE_COUNTS = {
+    "lines_written": Event.WRITTEN,
+    "lines_written_in_total": Event.WRITTEN_IN_TOTAL,
+    "lines_held_back": Event.DEAD_LETTER,
+}
 
 
 class Story:
@@ -42,7 +48,7 @@ class Story:
             self._lists = {"totals": totals, **members}
             self._lengths |= {name: table.height for name, table in members.items()}
         else:
-            for name, event in (("lines_written", Event.WRITTEN), ("lines_held_back", Event.DEAD_LETTER)):
+            for name, event in _LINE_COUNTS.items():
                 having = lines.stream(evidence.engine).map(_where(pl.col("event") == event.value))
                 self._head[name] = count_origins(having)
 
@@ -61,11 +67,24 @@ class Story:
         yield "}\n"
 
     def __repr__(self) -> str:
-        lists = {name: (self._lengths[name], self._entries(name)) for name in self._lists}
+        lists = {name: (self._lengths[name], self._shown(name)) for name in self._lists}
         return as_text(self._head, lists, is_group=isinstance(self._tracer.question, Group))
 
-    def _entries(self, name: str) -> Iterator[Fields]:
-        events = (event for block in self._lists[name].blocks for event in block.load().iter_rows(named=True))
+    def _shown(self, name: str) -> Iterator[Fields]:
+        """A list that will be cut starts with what failed, since that explains the rest."""
+        if self._lengths[name] <= MAX_ENTRIES:
+            return self._entries(name)
+        failures = self._events(name, pl.col("event") == Event.FAILED.value)
+        failed = (origin for origin, _ in groupby(failures, itemgetter(ORIGIN)))
+        is_first = pl.col(ORIGIN).is_in(list(islice(failed, MAX_ENTRIES)))
+        return chain(self._entries(name, is_first), self._entries(name, ~is_first))
+
+    def _events(self, name: str, *conditions: pl.Expr) -> Iterator[Fields]:
+        for block in self._lists[name].blocks:
+            yield from block.load().filter(True, *conditions).iter_rows(named=True)
+
+    def _entries(self, name: str, *conditions: pl.Expr) -> Iterator[Fields]:
+        events = self._events(name, *conditions)
         if name in ("lines", "totals"):
             entries = (Journey(self._tracer, own).told() for _, own in groupby(events, itemgetter(ORIGIN)))
         else:
