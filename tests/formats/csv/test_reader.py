@@ -214,3 +214,9 @@ def test_with_no_header_a_comma_in_a_value_is_not_taken_for_the_delimiter(tmp_pa
     assert rows(tmp_path, "a;b,7\nc,8\n", config % "") == [("a;b", 7), ("c", 8)]
     with pytest.raises(Fatal, match=r"both ',' and ';'.*\s*.*set `delimiter`"):
         rows(tmp_path, "Smith, J;7\nDoe, K;8\n", config % "")
+
+
+@pytest.mark.parametrize(("end", "options"), [("", ""), ("\r\n", "encoding: cp1252"), ("\nTotal\n", "skip_footer: 1")])
+def test_only_a_final_ctrl_z_is_ignored(tmp_path, end, options):
+    config = f"{columns(a='string')}, options: {{{options}}}"
+    assert rows(tmp_path, f"a\nx\x1a\ny{end}\x1a", config) == [("x\x1a",), ("y",)]

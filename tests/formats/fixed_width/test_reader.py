@@ -33,6 +33,21 @@ def test_a_title_and_a_total_are_rejected_until_they_are_skipped(tmp_path):
     assert (result.rows, result.lines, result.rejected) == (ROWS, [2, 3], [])
 
 
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [(CLEAN, ""), (CLEAN + "TRL2\r\n", "skip_footer: 1"), (CLEAN.replace("\n", ""), "line_separator: none")],
+)
+def test_a_final_ctrl_z_is_ignored(tmp_path, content, options):
+    assert rows(tmp_path, content + "\x1a", f"{LAYOUT}, options: {{{options}}}") == ROWS
+
+
+def test_a_last_character_may_end_in_the_byte_of_ctrl_z(tmp_path):
+    content = "\u041a".encode("utf-16-be")
+    for separator in ("lf", "none"):
+        options = f"encoding: utf-16-be, line_separator: {separator}"
+        assert one(tmp_path, "string, width: 2", content, options).rows == [("\u041a",)]
+
+
 def test_a_line_may_end_between_fields_but_not_inside_one(tmp_path):
     result = read(tmp_path, "001Ines \n002Ol\n003\n", LAYOUT)
     assert result.rows == [(1, "Ines", None)]

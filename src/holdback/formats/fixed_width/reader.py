@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from holdback.config import Model
 from holdback.errors import Fatal, Refused
-from holdback.formats.input.decoding import check_encoding
+from holdback.formats.input.decoding import END_MARK, check_encoding
 from holdback.formats.input.files import InputFile
 from holdback.formats.input.header import extras_column
 from holdback.formats.input.reader import (
@@ -69,7 +69,8 @@ class Reader(FormatReader):
         selection = (*self.selection, extras_column({})) if extras else self.selection
         parser = _Parser(self.spans, self.length, self.encoding, self.separated, blank_is_row, selection)
         # Without separators, records are cut from the file's own bytes and decoded afterwards.
-        with TextFile(file, self.encoding if self.separated else "utf-8", self.options.skip_footer).open() as text:
+        encoding = self.encoding if self.separated else "utf-8"
+        with TextFile(file, encoding, self.options.skip_footer, is_raw=not self.separated).open() as text:
             start, lines_above = text.below(self.options.skip_rows)
             pieces = self._lines(text, start, block_bytes) if self.separated else self._runs(text, block_bytes)
             for piece in pieces:
@@ -110,6 +111,7 @@ class _Parser(Struct, frozen=True):
         return Records(cells.select(self.selection), count)
 
     def _unseparated(self, piece: Piece, data: bytes) -> Records:
+        data = data.removesuffix(END_MARK) if len(data) % self.length else data
         starts = range(0, len(data), self.length)
         texts = pl.Series(BROKEN_TEXT, [self._decoded(data[at : at + self.length]) for at in starts], pl.String)
         for failed, fault, remedy in (

@@ -7,6 +7,8 @@ from itertools import chain
 from holdback.errors import Fatal, Refused
 from holdback.formats.input.reader import MAX_RECORD_BYTES
 
+END_MARK = b"\x1a"  # Ctrl-Z, with which DOS programs end a file
+
 
 def check_encoding(name: str) -> str:
     """Python's own name for it."""
@@ -38,6 +40,14 @@ def transcoded(chunks: Iterator[bytes], encoding: str, path: str) -> Iterator[by
     except UnicodeError:
         remedy = "check `encoding`; without a byte order mark, UTF-16 is named utf-16-le or utf-16-be"
         raise Fatal(f"{path} is not {encoding} text", remedy=remedy) from None
+
+
+def without_end_mark(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    held = b""
+    for chunk in chunks:
+        held += chunk
+        yield (body := held.removesuffix(END_MARK))
+        held = held[len(body) :]
 
 
 def without_footer(chunks: Iterator[bytes], skip_footer: int, filler: bytes, path: str) -> Iterator[bytes]:

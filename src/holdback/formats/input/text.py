@@ -18,7 +18,7 @@ import polars as pl
 from msgspec import Struct
 
 from holdback.errors import Fatal
-from holdback.formats.input.decoding import transcoded, without_footer
+from holdback.formats.input.decoding import END_MARK, transcoded, without_end_mark, without_footer
 from holdback.formats.input.files import InputFile, fault_at
 from holdback.formats.input.reader import BROKEN_TEXT, MAX_RECORD_BYTES, Records
 from holdback.formats.input.weights import least_row_bytes
@@ -50,6 +50,7 @@ class TextFile(Struct, frozen=True):
     encoding: str = "utf-8"  # from `check_encoding`
     skip_footer: int = 0
     filler: bytes = b" "  # lines of nothing else count as empty, so they do not stand in for the footer
+    is_raw: bool = False  # it is decoded later, so its last byte may be part of a character
 
     @contextmanager
     def open(self) -> Iterator[Text]:
@@ -61,6 +62,7 @@ class TextFile(Struct, frozen=True):
         chunks: Iterator[bytes] = iter(partial(stream.read, _CHUNK_BYTES), b"")
         if self.encoding != "utf-8":
             chunks = transcoded(chunks, self.encoding, self.file.path)
+        chunks = chunks if self.is_raw else without_end_mark(chunks)
         return without_footer(chunks, self.skip_footer, self.filler, self.file.path) if self.skip_footer else chunks
 
     def line_at(self, offset: int) -> int:
@@ -245,6 +247,8 @@ class _DiskText(Text):
         super().__init__(source)
         self.descriptor = stream.fileno()
         self.length = os.fstat(self.descriptor).st_size
+        if self.length and not source.is_raw and self.read(self.length - 1, self.length) == END_MARK:
+            self.length -= 1
 
     def reach(self, offset: int) -> int:
         return min(offset, self.length)
