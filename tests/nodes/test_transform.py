@@ -41,6 +41,11 @@ def test_validations_see_output_rows_and_the_first_one_not_passed_fails_the_inpu
     assert letters("error_category error_detail v") == "validation_failure,A has 5,1"
 
 
+def test_a_message_spells_out_a_null():
+    run(source("a", "k | A"), transform("emit gap = null", validations=[{"check": "false", "message": "out by {gap}"}]))
+    assert letters("error_detail") == "out by null"
+
+
 @pytest.mark.parametrize(
     ("check", "failed"),
     [

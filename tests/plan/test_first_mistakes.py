@@ -43,6 +43,7 @@ nodes:
         ("emit x = 1", "filter k is not null", "is_null()"),
         ("emit x = 1", "filter k == 'A' AND true", "written `and`"),
         ("emit x = 1", "emit x = None", "written `null`"),
+        ("emit x = 1", "filter now > day", "`.to_date()`"),
         ("path: a.csv", "path: '*.csv'", "under `glob`"),
         ("path: a.csv", "path: ~/a.csv", "${HOME}"),
         ("path: out.csv", "path: ~/out.csv", "${HOME}"),
@@ -55,3 +56,12 @@ def test_the_remedy_names_the_slip(right, wrong, remedy):
     with pytest.raises(holdback.Refused) as refused:
         holdback.run("pipeline.yaml")
     assert remedy in refused.value.remedy
+
+
+def test_a_window_across_groups_is_told_which_key_column_it_lacks():
+    keyed = FILE.replace("path: a.csv", "path: a.csv\n      correlation_key: [k, day]")
+    windowed = "emit x = $window.count()\n      analytic_window: {group_by: [day]}"
+    Path("pipeline.yaml").write_text(keyed.replace("emit x = 1", windowed))
+    with pytest.raises(holdback.Refused) as refused:
+        holdback.run("pipeline.yaml")
+    assert "add `k` of the correlation key" in refused.value.remedy

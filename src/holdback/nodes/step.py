@@ -90,7 +90,7 @@ class Step(ABC):
     can_fail = True
     cross_row = False  # its output for a row depends on other rows
     windowed = False
-    crosses_groups = False  # it is a window straight on a keyed Source, and its partitions ignore the key
+    ignored_keys: Sequence[str] = ()  # of a window straight on a keyed Source: the key columns that `group_by` lacks
     multiplies = False  # one row may leave it as several
     sequential = ""  # why part of it runs in one task, if it does
     default_port: str | None = ONLY_PORT  # what a ref without a port reads

@@ -63,10 +63,11 @@ class Plan:
                 raise Refused(f"the pipeline has no {kind}", remedy=f"add a node with `type: {kind.lower()}`")
         _check_groups(self.sources)
         for step in self.steps:
-            if step.crosses_groups and step.number not in self.regions.reevaluated:
+            if step.ignored_keys and step.number not in self.regions.reevaluated:
                 fault = f"the window of `{step.label}` mixes correlation groups"
                 fault += ", so a failed line would stay in its values"
-                remedy = "add the correlation key to its `group_by`, or feed it to a relaxed Aggregate"
+                keys = ", ".join(f"`{name}`" for name in step.ignored_keys)
+                remedy = f"add {keys} of the correlation key to its `group_by`, or feed it to a relaxed Aggregate"
                 raise Refused(fault, code="E150", at=step.label, remedy=remedy)
         names = [source.name for source in self.sources]
         for name in self.error_handling.dlq.per_source:

@@ -11,7 +11,7 @@ from holdback.wording import cut, grouped, harmless, some
 
 MOST_LISTED = 6
 MOST_REASONS = 3
-_LONGEST = 200
+_LONGEST = 400  # room for a place, a rejected value and the advice that follows it
 _MARGIN = 10
 
 

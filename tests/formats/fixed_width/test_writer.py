@@ -74,6 +74,12 @@ def test_a_column_without_a_place_or_a_single_value_is_fatal(columns, row, extra
         text(sink("name: a, type: string, width: 9"), columns, [row], [extra])
 
 
+def test_a_declared_column_without_a_place_is_not_offered_a_remedy_for_extras():
+    with pytest.raises(Fatal) as fatal:
+        output(sink("name: a, type: int, width: 3"), {"b": INT})
+    assert fatal.value.remedy.endswith("`exclude`")
+
+
 def test_fields_that_overlap_are_fatal():
     with pytest.raises(Fatal, match="`a` and `b`"):
         output(sink("name: a, type: int, width: 3", "name: b, type: int, start: 2, width: 1"), {"a": INT})

@@ -84,6 +84,19 @@ def test_thousands_stand_only_between_groups_of_three(tmp_path):
     assert values(tmp_path, "int", ["1.000", "12,0", "12.0"], options) == [1000, 12, BAD]
 
 
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ("", "set `decimal_separator` and `thousands_separator` to match"),
+        ("decimal_separator: ','", 'expects the form "1234,5", as it has no `thousands_separator`'),
+        ("decimal_separator: ',', thousands_separator: '.'", 'expects the form "1.234,5"'),
+    ],
+)
+def test_a_number_with_other_separators_is_not_advised_to_set_what_is_set(tmp_path, options, advice):
+    (rejected,) = read(tmp_path, "v\n1 200.5\n", f"{columns(v='decimal')}, options: {{{options}}}").rejected
+    assert rejected.detail.endswith(advice)
+
+
 def test_date_formats_come_before_the_built_in_forms(tmp_path):
     texts = ["09/04/2031", "2031-09-04", "9 Apr 2031"]
     assert values(tmp_path, "date", texts, date_formats=["%d/%m/%Y", "%Y-%d-%m"]) == [APRIL] * 3

@@ -7,7 +7,22 @@ import polars as pl
 
 from holdback.cxl.lowering.value import CONVERSION_REMEDY, FLOAT_REMEDY, Value, in_box, null
 from holdback.cxl.syntax.source import mismatch, quoted
-from holdback.values import ANY, FLOAT, MAX_SCALE, MAX_WHOLE_DIGITS, NULL, NUMBERS, Kind, Type, literal, type_of, unify
+from holdback.values import (
+    ANY,
+    DATES,
+    FLOAT,
+    MAX_SCALE,
+    MAX_WHOLE_DIGITS,
+    NULL,
+    NUMBERS,
+    Kind,
+    Type,
+    literal,
+    type_of,
+    unify,
+)
+
+_DATE_REMEDY = "drop the time of day with `.to_date()`, or make the date its midnight with `.to_datetime()`"
 
 
 def beside_decimals(operands: Sequence[Value]) -> Sequence[Value]:
@@ -37,7 +52,8 @@ def unified(operands: Sequence[Value], what: str) -> Type:
             raise mismatch(f"{quoted(format(floats[0].literal, 'f'))} has too many digits to be a decimal", remedy)
     if type_ := common_type(operands):
         return type_
-    raise mismatch(f"{what} cannot mix {' and '.join(kinds)}", CONVERSION_REMEDY)
+    remedy = _DATE_REMEDY if kinds.keys() == set(DATES) else CONVERSION_REMEDY
+    raise mismatch(f"{what} cannot mix {' and '.join(kinds)}", remedy)
 
 
 def choose(

@@ -50,7 +50,7 @@ class FixedWidthEncoder(TextEncoder):
         for name in layout.multiple:
             message = f"`{name}` holds several values, and a fixed-width field holds one"
             raise Refused(message, code="E359", at=layout.config.path, remedy="join it in a Transform, or `exclude` it")
-        self._require_slots(list(layout.columns))
+        self._require_slots(list(layout.columns), "`exclude`")
 
     def can_fail(self, name: str, type: Type) -> bool:
         may_break = type.kind in (Kind.STRING, Kind.ANY)
@@ -82,14 +82,14 @@ class FixedWidthEncoder(TextEncoder):
 
     def _placed(self, table: Table) -> Iterator[tuple[_Slot, Field]]:
         extras = table.extra_names()
-        self._require_slots(extras)
+        self._require_slots(extras, "`exclude` or `include_unmapped: false`")
         fields = {field.name: field for field in table.widened(extras).fields}
         for name, slot in self._slots.items():
             yield slot, fields.get(name) or Field(name, NULL, nulls(table.height, pl.Null))
 
-    def _require_slots(self, names: list[str]) -> None:
+    def _require_slots(self, names: list[str], way_out: str) -> None:
         if missing := next((name for name in names if name not in self._slots), None):
-            remedy = "add it to the Sink's `schema`, or leave it out with `exclude` or `include_unmapped: false`"
+            remedy = f"add it to the Sink's `schema`, or leave it out with {way_out}"
             raise self.layout.fatal(f"has no place in its fixed-width `schema` for the column `{missing}`", remedy)
 
     def _text(self, column: Column, values: pl.Series, type: Type) -> pl.Series:

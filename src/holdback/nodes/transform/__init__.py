@@ -75,7 +75,7 @@ class Transform(Step):
 
         self.windowed = window is not None
         if window and len(self.feeds) == 1 and not feed.step.feeds:
-            self.crosses_groups = any(not set(key.fields) <= set(window.group_by) for key in layout.keys)
+            self.ignored_keys = [name for key in layout.keys for name in key.fields if name not in window.group_by]
         self.cross_row = self.windowed or len(program.stages) > 1 or bool(self.written)
         self.multiplies = program.expands
         self.sequential = "a variable feeds its own next value" if program.feeds_itself else ""

@@ -81,7 +81,7 @@ class Validations:
     def _message(self, template: str) -> pl.Expr:
         columns = self.output.columns
         return pl.concat_str(
-            cell(pl.col(name), columns[name]).fill_null("")
+            cell(pl.col(name), columns[name]).fill_null("null")
             if part.startswith("{") and (name := part[1:-1]) in columns
             else pl.lit(part)
             for part in re.split(r"(\{[^{}]*\})", template)

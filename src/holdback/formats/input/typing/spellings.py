@@ -80,8 +80,7 @@ def complaint(column: Column, dialect: Dialect, text: pl.Expr) -> pl.Expr:
         hints[r"^\s*[−(][0-9]|[0-9]-\s*$"] = "; a negative number starts with -"
     if column.kind in NUMBERS and dialect.has_separator_options:
         foreign = "".join(mark for mark in ",.' \xa0\u202f" if mark != dialect.decimal_separator)
-        hint = "; if its separators are right, set `decimal_separator` and `thousands_separator` to match"
-        hints[f"[0-9][{foreign}][0-9]"] = hint
+        hints[f"[0-9][{foreign}][0-9]"] = _separator_hint(column, dialect)
     if dialect.has_separator_options:
         hints[r"(?i)^\s*(#?n/?a|nan|null|none|nil|-+|\\N)\s*$"] = "; if that means no value, list it in `null_values`"
     plain = f"is not {_description(column)}"
@@ -97,6 +96,14 @@ def complaint(column: Column, dialect: Dialect, text: pl.Expr) -> pl.Expr:
             year_last = text.str.contains(rf"^\s*[0-9]{{1,2}}[{mark}][0-9]{{1,2}}[{mark}][0-9]{{4}}")
             wanted = pl.when(year_last).then(pl.lit(hint)).otherwise(wanted)
     return wanted
+
+
+def _separator_hint(column: Column, dialect: Dialect) -> str:
+    point, thousands = dialect.decimal_separator, dialect.thousands_separator
+    if point == "." and thousands is None:
+        return "; if its separators are right, set `decimal_separator` and `thousands_separator` to match"
+    example = f"1{thousands or ''}234" + ("" if column.kind is Kind.INT else f"{point}5")
+    return f'; this Source expects the form "{example}"' + ("" if thousands else ", as it has no `thousands_separator`")
 
 
 def _description(column: Column) -> str:
