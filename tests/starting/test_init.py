@@ -184,9 +184,9 @@ def test_an_encoding_is_asked_for_and_never_guessed():
     assert drafted(None, "in.csv", "--encoding", "cp1252")[0] == [{"a": "é"}]
 
 
-def test_a_file_whose_fields_cannot_be_told_apart_draws_a_warning(caplog):
+def test_a_file_whose_fields_cannot_be_told_apart_draws_a_warning(capsys):
     drafted("HDR2031\nD001Ely  0125\nD002Leeds0300\n", "in.dat")
-    assert "set `type: fixed_width`" in caplog.text
+    assert capsys.readouterr().err.startswith("warning: in.dat shows neither a delimiter nor aligned columns")
 
 
 def test_a_pattern_is_refused_for_one_of_its_files():

@@ -1,6 +1,9 @@
 """`holdback init`."""
 
 import argparse
+import sys
+
+from holdback.cli.terminal import attached
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from holdback.starting.init.draft import PIPELINE, write_draft
 
-    columns = write_draft(args.file, args.key, args.encoding)
+    with attached(sys.stdout, "warn") as terminal, terminal.signals.cancellable():
+        columns = write_draft(args.file, args.key, args.encoding)
     print(f"Wrote {PIPELINE}, with {columns} column(s). Check their types, then: holdback run {PIPELINE}")
     return 0
