@@ -198,12 +198,9 @@ def _check_keys(
     for join in layout.joins.values():
         if "join_values" not in encoder.keys:
             raise join_fault(join, f"cannot be joined in {format.label} output", "remove `join_values`")
-        if join.field in layout.columns:
-            continue
-        if join.field in inputs:
-            layout.warn(f"`join_values` names `{join.field}`, which is not written under that name")
-        elif not carries_extras:
-            raise join_fault(join, "is not a column here", did_you_mean(join.field, layout.columns))
+        if join.field not in layout.columns and (join.field in inputs or not carries_extras):
+            remedy = did_you_mean(join.field, layout.columns)
+            layout.warn(f"`join_values` names `{join.field}`, which is not written under that name; {remedy}")
     if split and split.max_bytes and "max_bytes" not in encoder.keys:
         message = f"`split.max_bytes` cannot be used for {format.label}: a file's size is known only once it is closed"
         raise Refused(message, at=config.path, remedy="use `max_records`")
