@@ -52,6 +52,7 @@ def test_each_code_is_explained_in_seven_lines(command):
     assert command("explain --code e150B").out.strip() in entries
 
 
+@pytest.mark.filterwarnings("ignore::ruamel.yaml.error.ReusedAnchorWarning")
 def test_every_pipeline_that_is_accepted_fits_the_schema(command):
     validator, yaml = Draft202012Validator(json.loads(command("schema").out)), YAML(typ="safe")
     yaml.constructor.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)

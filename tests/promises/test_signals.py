@@ -18,7 +18,7 @@ PHASES = {
     "planning": "wiring.py:_add",
     "reading": "csv/reader.py:parse",
     "spilling": "spill.py:append",
-    "a sequential task": "state.py:_scan",
+    "a sequential task": "row_by_row.py:work",
     "the loop": "loop.py:_accept",
     "writing xlsx": "xlsx/writer.py:write",
 }

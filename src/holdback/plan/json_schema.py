@@ -62,7 +62,7 @@ def _as_read(schema: Schema) -> Schema:
         if isinstance(schema.get(key), dict):
             schema[key] = _as_read(schema[key])
     if schema.get("type") == "string":
-        return schema | {"type": ["string", "number", "boolean"]}
+        return schema | {"type": ["string", "number", "boolean", "null"]}
     if "enum" in schema or schema.get("type") in ("integer", "number", "boolean"):
         return {"anyOf": [schema, _VARIABLE]}
     return schema
