@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -89,8 +90,11 @@ def test_a_signal_ends_the_run_and_its_cluster(stop, folder):
         time.sleep(0.05)
     time.sleep(1)
     started = psutil.Process(process.pid).children(recursive=True)
-    listening = {link.laddr.ip for one in started for link in one.net_connections() if link.status == "LISTEN"}
-    commands = " ".join(part for one in started for part in one.cmdline())
+    listening, commands = set(), ""
+    for one in started:
+        with suppress(psutil.NoSuchProcess):  # Ray ends the workers that it has no use for
+            listening |= {link.laddr.ip for link in one.net_connections() if link.status == "LISTEN"}
+            commands += " ".join([*one.cmdline(), ""])
     process.send_signal(stop)
     _, errors = finished(process)
 
