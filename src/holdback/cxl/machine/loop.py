@@ -10,7 +10,7 @@ from holdback.cxl.machine.run import ROW, TEMPORARY, Crowded, Run, in_pieces
 from holdback.cxl.machine.steps import Nested, Write, every_step
 from holdback.values.series import listed, spread
 
-MAX_ELEMENTS = 200_000  # that are worked on at once
+MAX_ELEMENTS = 100_000  # that are worked on at once
 
 _PARENT = TEMPORARY + "parent"  # the row that an element came from
 _ITEM = TEMPORARY + "item"
