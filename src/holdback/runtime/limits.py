@@ -20,7 +20,7 @@ class Limits(Struct, frozen=True):
     held_bytes: int  # of parked columns in memory; the rest spill
     shared_bytes: int = 0  # of a table that every task looks rows up in, if that is more than a bucket
     crowded_bytes: int = 1 << 62  # once the process has grown by this much, tasks run one at a time
-    piece_bytes: int = 70 << 10  # the least that is worth a write, a read and a record when a batch is dealt
+    piece_bytes: int = 110 << 10  # the least that is worth a write, a read and a record when a batch is dealt
 
     @property
     def fold_bytes(self) -> int:
