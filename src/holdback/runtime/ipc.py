@@ -20,7 +20,11 @@ def slices(frame: pl.DataFrame, heights: Sequence[int]) -> Iterator[pl.DataFrame
 
 def encode_slices(frame: pl.DataFrame, heights: Sequence[int]) -> list[list[bytes]]:
     """A stream for each slice, in chunks."""
-    return [written_by(part.write_ipc_stream, compat_level=_LAYOUT) for part in slices(packed(frame), heights)]
+    parts = slices(packed(frame), heights)
+    if len(heights) > 1 and any(dtype.is_nested() for dtype in frame.dtypes):
+        # A slice of lists shares the items of its whole batch, and writing it would convert them all.
+        parts = (part[pl.int_range(part.height, dtype=pl.UInt32, eager=True)] for part in parts)
+    return [written_by(part.write_ipc_stream, compat_level=_LAYOUT) for part in parts]
 
 
 def decode(streams: Iterable[bytes]) -> Iterator[pl.DataFrame]:
