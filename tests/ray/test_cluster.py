@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from holdback.allocator import lean_environment
+from holdback.errors import Fatal
 from holdback.runtime import Limits
 
 
@@ -32,3 +33,22 @@ def test_workers_reuse_freed_memory_and_compute_on_one_thread(cluster):
         ((environment, threads),) = engine.run([lambda _: (dict(os.environ), pl.thread_pool_size())], 1)
     assert all(environment[name].endswith(value) for name, value in lean_environment().items())  # Polars adds its own
     assert threads == 1
+
+
+@pytest.mark.ray
+def test_a_failed_run_cancels_no_task_and_ray_adds_nothing_to_its_error(cluster, monkeypatch, caplog):
+    import ray
+
+    from holdback.runtime.ray import RayEngine
+
+    def fail(_):
+        raise Fatal("the first fault")
+
+    monkeypatch.setattr(ray, "cancel", cancel := Mock())
+    with RayEngine(Limits.within(512 << 20, 1, True)) as engine:
+        with pytest.raises(Fatal, match="the first fault"):
+            list(engine.run([fail] * 6, 6))
+        assert list(engine.run([lambda _: "later"] * 6, 6)) == ["later"] * 6
+    assert not cancel.called
+    assert "RAY_IGNORE_UNHANDLED_ERRORS" in os.environ
+    assert "Unhandled error" not in caplog.text

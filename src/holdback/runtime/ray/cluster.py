@@ -25,6 +25,7 @@ _CHECK_ADDRESS = "check RAY_ADDRESS and that `ray status` answers, or unset it t
 
 def connect(cpus: int | None) -> None:
     """The connection lasts as long as the process, since a result's frames stay on the cluster until they are read."""
+    os.environ.setdefault("RAY_IGNORE_UNHANDLED_ERRORS", "1")  # those of the tasks after the first to fail
     if ray.is_initialized():
         return
     if (address := os.environ.get("RAY_ADDRESS", "")) not in ("", "local"):
@@ -70,7 +71,6 @@ def _join(address: str) -> None:
 
 
 def _init(remedy: str, **options: Any) -> None:
-    os.environ.setdefault("RAY_IGNORE_UNHANDLED_ERRORS", "1")  # those of the tasks after the first to fail
     # Else a wait that outlives the cluster, as after a signal, would start another with Ray's defaults.
     auto_init_hook.enable_auto_connect = False
     handler = signal.getsignal(signal.SIGTERM)

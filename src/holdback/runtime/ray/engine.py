@@ -43,7 +43,7 @@ class RayEngine(Engine):
         cluster.connect(cpus)
         self.cpus = cpus
         self.setting = worker.Setting(str(Path.cwd()), log.getEffectiveLevel())
-        self.running: set[ObjectRefGenerator] = set()
+        self.awaited: ObjectRefGenerator | None = None
         super().__init__(structs.replace(limits, threads=self._width(), piece_bytes=BUNDLE_BYTES), on_task)
 
     def store(self) -> Store:
@@ -79,8 +79,9 @@ class RayEngine(Engine):
             state = advance(state, outcome.result)
 
     def close(self) -> None:
-        while self.running:
-            ray.cancel(self.running.pop())
+        """Tasks that were sent ahead end by themselves: Ray may abort the process if one is cancelled as it starts."""
+        if self.awaited is not None:
+            ray.cancel(self.awaited)  # it may be a long one, or be writing files
 
     def _width(self) -> int:
         """Asked anew for each stream, as a cluster may grow."""
@@ -106,7 +107,6 @@ class RayEngine(Engine):
         else:
             # Ray does not take a CPU back from a task that waits for a lost block, though rebuilding that needs one.
             yields = _remote.options(num_cpus=0, scheduling_strategy="SPREAD").remote(self.setting, data, ids, refs)
-        self.running.add(yields)
         return yields
 
     def _receive(self, yields: ObjectRefGenerator) -> worker.Outcome | Failed:
@@ -119,8 +119,9 @@ class RayEngine(Engine):
                     return error.cause
                 raise
 
+        self.awaited = yields
         outcome = interruptibly(collect)
-        self.running.remove(yields)
+        self.awaited = None
         return outcome
 
 
