@@ -25,9 +25,9 @@ _CHECK_ADDRESS = "check RAY_ADDRESS and that `ray status` answers, or unset it t
 
 def connect(cpus: int | None) -> None:
     """The connection lasts as long as the process, since a result's frames stay on the cluster until they are read."""
-    os.environ.setdefault("RAY_IGNORE_UNHANDLED_ERRORS", "1")  # those of the tasks after the first to fail
     if ray.is_initialized():
         return
+    os.environ.setdefault("RAY_IGNORE_UNHANDLED_ERRORS", "1")  # those of the tasks after the first to fail
     if (address := os.environ.get("RAY_ADDRESS", "")) not in ("", "local"):
         _join(address)
         return
