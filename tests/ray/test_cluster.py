@@ -1,4 +1,5 @@
 import os
+import time
 from unittest.mock import Mock
 
 import polars as pl
@@ -52,3 +53,19 @@ def test_a_failed_run_cancels_no_task_and_ray_adds_nothing_to_its_error(cluster,
     assert not cancel.called
     assert "RAY_IGNORE_UNHANDLED_ERRORS" in os.environ
     assert "Unhandled error" not in caplog.text
+
+
+@pytest.mark.ray
+def test_a_slow_task_that_was_sent_ahead_does_not_outlive_a_failed_run(cluster):
+    import ray
+
+    from holdback.runtime.ray import RayEngine
+
+    def fail(_):
+        raise Fatal("the first fault")
+
+    with RayEngine(Limits.within(512 << 20, 1, True)) as engine, pytest.raises(Fatal, match="the first fault"):
+        list(engine.run([fail, lambda _: time.sleep(600)], 2))
+    (slow,) = engine.sent_ahead
+    with pytest.raises(ray.exceptions.TaskCancelledError):
+        ray.get(slow.completed(), timeout=60)

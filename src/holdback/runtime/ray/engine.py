@@ -21,9 +21,10 @@ from holdback.runtime.notes import Notes
 from holdback.runtime.ray import cluster, worker
 from holdback.runtime.ray.objects import BUNDLE_BYTES, MemoryStore
 from holdback.runtime.ray.parcels import Shared, pack, unpack
-from holdback.runtime.ray.waiting import Failed, interruptibly
+from holdback.runtime.ray.waiting import Failed, interruptibly, let_waits_end
 
 RETRIES = 8  # a worker's death counts against every task that was sent to it
+_GRACE_SECONDS = 0.5  # for tasks and waits to end when a run does
 _FETCHED_BUCKETS = 6  # a task that reads no more than this starts with its blocks at hand; any other fetches as it goes
 
 log = logging.getLogger("holdback")
@@ -44,6 +45,7 @@ class RayEngine(Engine):
         self.cpus = cpus
         self.setting = worker.Setting(str(Path.cwd()), log.getEffectiveLevel())
         self.awaited: ObjectRefGenerator | None = None
+        self.sent_ahead: set[ObjectRefGenerator] = set()
         super().__init__(structs.replace(limits, threads=self._width(), piece_bytes=BUNDLE_BYTES), on_task)
 
     def store(self) -> Store:
@@ -79,9 +81,15 @@ class RayEngine(Engine):
             state = advance(state, outcome.result)
 
     def close(self) -> None:
-        """Tasks that were sent ahead end by themselves: Ray may abort the process if one is cancelled as it starts."""
+        """Ray prints an error for a task that outlives the driver, but may abort if one is cancelled as it starts."""
         if self.awaited is not None:
-            ray.cancel(self.awaited)  # it may be a long one, or be writing files
+            ray.cancel(self.awaited)  # at once, as it may be writing files
+        if ends := {yields.completed(): yields for yields in self.sent_ahead}:
+            _, late = ray.wait(list(ends), num_returns=len(ends), timeout=_GRACE_SECONDS)
+            for end in late:
+                ray.cancel(ends[end])
+        if self.awaited is not None:
+            let_waits_end(_GRACE_SECONDS)
 
     def _width(self) -> int:
         """Asked anew for each stream, as a cluster may grow."""
@@ -107,6 +115,7 @@ class RayEngine(Engine):
         else:
             # Ray does not take a CPU back from a task that waits for a lost block, though rebuilding that needs one.
             yields = _remote.options(num_cpus=0, scheduling_strategy="SPREAD").remote(self.setting, data, ids, refs)
+        self.sent_ahead.add(yields)
         return yields
 
     def _receive(self, yields: ObjectRefGenerator) -> worker.Outcome | Failed:
@@ -119,6 +128,7 @@ class RayEngine(Engine):
                     return error.cause
                 raise
 
+        self.sent_ahead.remove(yields)
         self.awaited = yields
         outcome = interruptibly(collect)
         self.awaited = None

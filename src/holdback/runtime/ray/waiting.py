@@ -1,8 +1,8 @@
 """Waiting for Ray, and the ways in which that fails."""
 
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from threading import Thread
 
 from ray.exceptions import RayError
 
@@ -10,6 +10,8 @@ from holdback.errors import Error, Fatal
 from holdback.runtime.engine import awaited
 
 type Logged = list[tuple[int, str]]
+
+_WAITER = "holdback-wait"
 
 
 class Failed(Exception):
@@ -35,8 +37,15 @@ def interruptibly[T](wait: Callable[[], T]) -> T:
         except BaseException as error:
             answer.set_exception(error)
 
-    Thread(target=relay, name="holdback-wait", daemon=True).start()
+    threading.Thread(target=relay, name=_WAITER, daemon=True).start()
     return awaited(answer)
+
+
+def let_waits_end(seconds: float) -> None:
+    """One that was interrupted goes on in its thread. If it wakes after Ray has shut down, Ray ends the process."""
+    for thread in threading.enumerate():
+        if thread.name == _WAITER:
+            thread.join(seconds)
 
 
 def cluster_failure(error: RayError) -> Error:
